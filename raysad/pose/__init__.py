@@ -1,0 +1,1 @@
+"""The pose detector (GiCiSAD). It knows nothing of files or of Ray."""

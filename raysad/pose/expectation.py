@@ -1,0 +1,83 @@
+"""The error that a normal window gets, given how large its body appears and how much is seen.
+
+A pose estimator is off by a few pixels whatever the distance, so far-away and half-hidden people
+look odd to the network. How much so differs from one scene to another, so it is fitted.
+"""
+
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+import pyarrow.compute as pc
+import torch
+from pydantic import PositiveFloat
+
+from raysad.configuration import Section
+from raysad.footage import Footage
+from raysad.pose.scorer import WindowScorer, joints_seen
+from raysad.pose.windows import Windows
+
+SAMPLE = 20_000
+# Where everyone appears alike, or far unlike anyone in training, the fit must not run away.
+RIDGE, MAX_POWER, MAX_RATIO = 0.01, 0.5, 30
+# Poses that reach this far into a picture are taken to have come from one of that size.
+FILLS_PICTURE = 0.75
+
+
+class Expectation(Section):
+    """error × (size / typical)^power × (joints / typical)^power."""
+
+    error: PositiveFloat
+    typical: tuple[PositiveFloat, PositiveFloat]
+    powers: tuple[float, float]
+    picture: tuple[PositiveFloat, PositiveFloat]
+    """The frame size in training or, if that was not given, how far the poses reached."""
+    picture_given: bool
+
+    def __call__(self, size: np.ndarray, joints: np.ndarray) -> np.ndarray:
+        ratios = (np.stack([size, joints], axis=1) / self.typical).clip(1 / MAX_RATIO, MAX_RATIO)
+        return (self.error * np.prod(ratios**self.powers, axis=1)).astype(np.float32)
+
+    def in_picture(self, frame_size: tuple[int, int] | None) -> Self:
+        """The same expectation, for poses in a picture of this size."""
+        if frame_size is None:
+            return self
+        filled = max(ours / theirs for ours, theirs in zip(self.picture, frame_size, strict=True))
+        if not self.picture_given and FILLS_PICTURE < filled < 1 / FILLS_PICTURE:
+            return self
+        return self.model_copy(update={"typical": (self.typical[0] / filled, self.typical[1])})
+
+    def spans_another_picture(self, footage: Footage) -> bool:
+        reach = (
+            pc.quantile(footage.table[name], 0.99)[0].as_py() or 0
+            for name in ("left_hip_x", "left_hip_y")
+        )
+        wider = any(
+            far * FILLS_PICTURE > edge for far, edge in zip(reach, self.picture, strict=True)
+        )
+        return wider and footage.frame_size is None
+
+
+def fit_expectation(scorer: WindowScorer, windows: Windows, most: int) -> Expectation:
+    """Ridge regression in logarithms, on an even sample of at most `most` training windows."""
+    sample = replace(
+        windows, starts=windows.starts[:: 1 + len(windows) // max(1, min(most, SAMPLE))]
+    )
+    cut = sample.cut(slice(None))
+    _, weight, size = scorer.normaliser(torch.from_numpy(cut))
+    traits = np.log(np.stack([size.numpy(), joints_seen(weight)], axis=1), dtype=np.float64)
+    errors = np.log(scorer(sample)[:, :, 0].mean(axis=1).clip(1e-9), dtype=np.float64)
+    typical = np.median(traits, axis=0)
+    traits = (traits - typical).clip(-np.log(MAX_RATIO), np.log(MAX_RATIO))
+    centred = traits - traits.mean(axis=0)
+    powers = np.linalg.solve(centred.T @ centred + RIDGE * len(cut) * np.eye(2), centred.T @ errors)
+    powers = powers.clip(-MAX_POWER, MAX_POWER)
+    frame_size = scorer.normaliser.frame_size
+    reach = np.quantile(abs(cut[..., :2].reshape(-1, 2)), 0.9999, axis=0).clip(1e-9)
+    return Expectation(
+        error=np.exp((errors - traits @ powers).mean()),
+        typical=np.exp(typical).tolist(),
+        powers=powers.tolist(),
+        picture=frame_size or reach.tolist(),
+        picture_given=frame_size is not None,
+    )

@@ -1,0 +1,66 @@
+"""The two operations that take most of the network's time, in their fastest form on a CPU."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+# `torch.mm` goes to MKL, which leaves AVX-512 unused on AMD processors. oneDNN, which torch also
+# ships, runs at twice its speed there, and adds a bias or a second term without another pass.
+_HAS_ONEDNN = torch.backends.mkldnn.is_available()
+
+
+def product(
+    left: Tensor, right: Tensor, plus: Tensor | None = None, bias: Tensor | None = None
+) -> Tensor:
+    """`left @ right + plus + bias`, of matrices."""
+    if torch.is_grad_enabled() and left.is_cpu:
+        return _Product.apply(left, right, plus, bias)
+    # oneDNN would first copy a transposed `left`, which pays only where it is the small one.
+    direct = left.is_contiguous() or left.numel() < right.numel() // 8
+    if _HAS_ONEDNN and left.is_cpu and direct:
+        linear = torch.ops.mkldnn._linear_pointwise
+        if plus is None:
+            return linear.default(left, right.T, bias, "none", [], "")
+        return linear.binary(left, plus, right.T, bias, "add")
+    result = left @ right if plus is None else torch.addmm(plus, left, right)
+    return result if bias is None else result.add_(bias)
+
+
+def prelu(x: Tensor, slope: Tensor) -> Tensor:
+    return _Prelu.apply(x, slope) if x.is_cpu else functional.prelu(x, slope.to(x.dtype))
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, left: Tensor, right: Tensor, plus: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(left, right)
+        return product(left, right, plus, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        left, right = ctx.saved_tensors
+        needed = ctx.needs_input_grad
+        return (
+            product(gradient, right.T) if needed[0] else None,
+            product(left.T, gradient) if needed[1] else None,
+            gradient if needed[2] else None,
+            gradient.sum(0) if needed[3] else None,
+        )
+
+
+class _Prelu(torch.autograd.Function):
+    """torch's own gradient for PReLU is not vectorised."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, slope: Tensor) -> Tensor:
+        ctx.save_for_backward(x)
+        ctx.slope = slope.item()
+        return functional.leaky_relu(x, ctx.slope)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        (x,) = ctx.saved_tensors
+        on_slope = torch.dot(gradient.flatten(), x.clamp_max(0).flatten())
+        return torch.ops.aten.leaky_relu_backward(gradient, x, ctx.slope, False), on_slope[None]

@@ -1,0 +1,136 @@
+"""How far each window is from what the network expects, and in which part of the body."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from raysad.pose.diffusion import Ddpm, Denoising
+from raysad.pose.folded import FoldedUNet
+from raysad.pose.network import Network
+from raysad.pose.normalise import Normaliser
+from raysad.pose.windows import PAST, Windows
+from raysad.skeleton import BODY_REGIONS, JOINTS
+
+# Futures a U-Net call. On a CPU, few enough for the activations to stay in cache.
+CPU_CALL, GPU_CALL = 150, 16_384
+# Windows that are cut, normalised and conditioned together, in U-Net calls.
+CALLS_PER_BLOCK = 10
+MEMBERS = torch.tensor(
+    [[1.0, *(joint in joints for joints in BODY_REGIONS.values())] for joint in JOINTS]
+)
+"""Which joints each column of errors covers: the whole body, then each region."""
+COLUMNS = MEMBERS.shape[1]
+
+
+class WindowScorer:
+    """A window's errors depend on that window alone, never on what it is batched with."""
+
+    def __init__(
+        self,
+        network: Network,
+        normaliser: Normaliser,
+        expected: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self.network, self.normaliser, self.device = network.to(device).eval(), normaliser, device
+        self.settings, self.expected = network.settings.score, expected
+        self.unet: Callable[[Tensor, Tensor], Tensor] = FoldedUNet(network.unet)
+        self._members = MEMBERS.to(device)
+        self._call = CPU_CALL if device == "cpu" else GPU_CALL
+        if isinstance(network.diffusion, Ddpm):
+            noise = network.diffusion.draw_noise(self.settings.samples, network.settings.seed)
+            self._noise = noise.to(device)
+            self._call = max(1, self._call // self.settings.samples)
+
+    def __call__(
+        self, windows: Windows, advance: Callable[[int], None] = lambda _: None
+    ) -> np.ndarray:
+        """(windows, views, `COLUMNS`). `advance` hears how many more windows are done."""
+        size = self._call * CALLS_PER_BLOCK
+        errors = np.empty((len(windows), self.settings.views, COLUMNS), np.float32)
+
+        def score_block(first: int) -> int:
+            keypoints = windows.cut(slice(first, first + size))
+            errors[first : first + size] = self.score(keypoints)
+            return len(keypoints)
+
+        # These products are too small to share between threads, so each takes whole blocks.
+        threads = torch.get_num_threads()
+        try:
+            with ThreadPoolExecutor(
+                threads, initializer=torch.set_num_threads, initargs=(1,)
+            ) as pool:
+                for done in pool.map(score_block, range(0, len(windows), size)):
+                    advance(done)
+        finally:
+            torch.set_num_threads(threads)
+        return errors
+
+    @torch.inference_mode()
+    def score(self, keypoints: np.ndarray) -> np.ndarray:
+        """The errors of windows that are already cut, (windows, frames, joints, 3)."""
+        cut, views = torch.from_numpy(keypoints).to(self.device), []
+        for view in range(self.settings.views):
+            poses, weight, size = self.normaliser(cut, view)
+            past = self.network.masked(poses[:, :PAST], weight[:, :PAST])
+            inputs = (self.network.conditioning(past), poses[:, PAST:], weight[:, PAST:])
+            if isinstance(self.network.diffusion, Ddpm):
+                calls = zip(*(values.split(self._call) for values in inputs), strict=True)
+                views.append(torch.cat([self._sampled(self.network.diffusion, *c) for c in calls]))
+            else:
+                views.append(self._corrected(self.network.diffusion, *inputs))
+        errors = torch.stack(views, dim=1).cpu().numpy()
+        if self.expected is None:
+            return errors
+        return errors / self.expected(size.cpu().numpy(), joints_seen(weight))[:, None, None]
+
+    def _corrected(
+        self, diffusion: Denoising, condition: Tensor, future: Tensor, weight: Tensor
+    ) -> Tensor:
+        """The root mean square of what the network would change in the observed future."""
+
+        def unet(poses: Tensor, condition: Tensor) -> Tensor:
+            calls = zip(poses.split(self._call), condition.split(self._call), strict=True)
+            return torch.cat([self.unet(*call) for call in calls])
+
+        predict = self.network.predictor(unet, condition, weight)
+        clean = diffusion.denoise(predict, future, future.new_tensor([self.settings.noise]))
+        return self._by_region((clean - future).square(), weight).sqrt()
+
+    def _sampled(
+        self, diffusion: Ddpm, condition: Tensor, future: Tensor, weight: Tensor
+    ) -> Tensor:
+        """The error of sampled futures: the best, worst, middle or mean of them."""
+        windows, samples = len(future), self.settings.samples
+        condition, future, weight = (
+            values.repeat_interleave(samples, dim=0) for values in (condition, future, weight)
+        )
+        predict = self.network.predictor(self.unet, condition, weight)
+        sampled = diffusion.sample(predict, self._noise.repeat(1, windows, 1, 1, 1))
+        errors = functional.smooth_l1_loss(sampled, future, reduction="none")
+        return aggregate(
+            self._by_region(errors, weight).view(windows, samples, -1), self.settings.aggregate
+        )
+
+    def _by_region(self, errors: Tensor, weight: Tensor) -> Tensor:
+        weight = weight[..., 0]
+        totals = ((errors[..., 0] + errors[..., 1]) * weight).sum(1) @ self._members
+        return totals / (2 * weight.sign().sum(1) @ self._members).clamp_min(1)
+
+
+def joints_seen(weight: Tensor) -> np.ndarray:
+    return weight.sign().flatten(1).sum(1).cpu().numpy()
+
+
+def aggregate(errors: Tensor, how: str) -> Tensor:
+    """(windows, samples, columns) -> (windows, columns), choosing samples by their first column."""
+    if how == "mean":
+        return errors.mean(1)
+    count = errors.shape[1]
+    ranks = {"min": [0], "max": [count - 1], "median": [(count - 1) // 2, count // 2]}[how]
+    chosen = errors[..., :1].argsort(dim=1)[:, ranks]
+    return errors.take_along_dim(chosen, dim=1).mean(1)

@@ -1,0 +1,97 @@
+"""Raw scores and a model's thresholds, as the tables that users read."""
+
+import numpy as np
+import pyarrow as pa
+
+from raysad.footage import Footage
+from raysad.pose.events import REASONS, find_events, name_regions, squash
+from raysad.pose.model import Model
+from raysad.pose.pooling import FrameScores, PersonScores
+from raysad.pose.settings import EventSettings
+from raysad.results import PoseResults
+
+
+def judge(footage: Footage, people: PersonScores, frames: FrameScores, model: Model) -> PoseResults:
+    thresholds = np.array([model.threshold(clip.camera) for clip in footage.clips])
+    own_threshold = thresholds[footage.clip_numbers[people.poses]]
+    regions = name_regions(people.regions / model.calibration.region_levels)
+    who = footage.table.select(["clip", "camera", "track"]).take(people.poses)
+    smoothed = squash(people.smoothed, own_threshold)
+    frame_table = {
+        "clip": pa.array([clip.name for clip in footage.clips]).take(frames.clip),
+        "frame": frames.frame,
+        "raw_score": frames.raw,
+        "score": squash(frames.raw, thresholds[frames.clip]),
+        "alarm": frames.raw > thresholds[frames.clip],
+        "people": frames.people,
+        "unsmoothed_score": frames.unsmoothed,
+    }
+    people_table = {
+        "clip": who["clip"],
+        "track": who["track"],
+        "frame": people.frame,
+        "raw_score": people.raw,
+        "score": squash(people.raw, own_threshold),
+        "region": pa.array(REASONS).take(regions),
+        "smoothed_score": smoothed,
+        "pose_row": people.poses,
+    }
+    summary = {
+        "detector": "pose",
+        "recipe": model.training.recipe,
+        "settings": model.settings.model_dump(),
+        "fps": footage.fps,
+        "frame_size": footage.frame_size and list(footage.frame_size),
+        "clips": {
+            clip.name: {"camera": clip.camera, "threshold": threshold}
+            for clip, threshold in zip(footage.clips, thresholds.tolist(), strict=True)
+        },
+        "scored": len(people.poses),
+        "not_scored": _not_scored(footage, people),
+        "notes": list(footage.notes),
+    }
+    events = _events(
+        who, people.track, people.frame, smoothed, regions, model.settings.events, footage.fps
+    )
+    return PoseResults(
+        pa.table(frame_table), pa.table(people_table), events, footage.table, summary
+    )
+
+
+def _events(
+    who: pa.Table,
+    track: np.ndarray,
+    frame: np.ndarray,
+    scores: np.ndarray,
+    regions: np.ndarray,
+    settings: EventSettings,
+    fps: float,
+) -> pa.Table:
+    """Worst first."""
+    alarm = scores > 0.5
+    found = find_events(track, frame, alarm, settings, fps)
+    start, end = frame[found.first], frame[found.last]
+    events = {
+        **{name: who[name].take(found.first) for name in who.column_names},
+        "start_frame": start,
+        "end_frame": end,
+        "start_seconds": (start / fps).round(3),
+        "end_seconds": (end / fps).round(3),
+        "score": scores[found.peaks(scores)],
+        "reason": pa.array(REASONS).take(found.reasons(regions, alarm)),
+    }
+    return pa.table(events).sort_by([("score", "descending")])
+
+
+def _not_scored(footage: Footage, people: PersonScores) -> dict[str, int]:
+    empty = np.isnan(footage.keypoints()[..., 0]).all(axis=1)
+    left = np.ones(len(empty), bool)
+    left[people.poses] = False
+    counts = {
+        "poses with no joints": int((left & empty).sum()),
+        "poses in tracks too short or too incomplete": int((left & ~empty).sum()),
+        "tracks with no scored pose": int(
+            footage.track_numbers[-1] + 1 - len(np.unique(people.track))
+        ),
+    }
+    return footage.left_out | {cause: count for cause, count in counts.items() if count}

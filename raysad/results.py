@@ -1,0 +1,18 @@
+"""What a detector found: the tables of a results folder, in memory."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+
+@dataclass(frozen=True, repr=False)
+class PoseResults:
+    frames: pa.Table
+    people: pa.Table
+    events: pa.Table
+    poses: pa.Table
+    summary: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"PoseResults({len(self.frames)} frames, {len(self.events)} events)"

@@ -1,0 +1,41 @@
+"""The 17 COCO joints, and the body regions that a `reason` can name."""
+
+JOINTS = (
+    "nose",
+    "left_eye",
+    "right_eye",
+    "left_ear",
+    "right_ear",
+    "left_shoulder",
+    "right_shoulder",
+    "left_elbow",
+    "right_elbow",
+    "left_wrist",
+    "right_wrist",
+    "left_hip",
+    "right_hip",
+    "left_knee",
+    "right_knee",
+    "left_ankle",
+    "right_ankle",
+)
+
+BODY_REGIONS = {
+    "head": ("nose", "left_eye", "right_eye", "left_ear", "right_ear"),
+    "torso": ("left_shoulder", "right_shoulder", "left_hip", "right_hip"),
+    "left_arm": ("left_elbow", "left_wrist"),
+    "right_arm": ("right_elbow", "right_wrist"),
+    "left_leg": ("left_knee", "left_ankle"),
+    "right_leg": ("right_knee", "right_ankle"),
+}
+
+BONES = (
+    *((0, 1), (0, 2), (1, 3), (2, 4), (0, 5), (0, 6)),
+    *((5, 6), (5, 11), (6, 12), (11, 12)),
+    *((5, 7), (7, 9), (6, 8), (8, 10)),
+    *((11, 13), (13, 15), (12, 14), (14, 16)),
+)
+"""Lines to draw, as places in `JOINTS`. Each belongs to the region of its second joint."""
+
+COORDINATE_COLUMNS = tuple(f"{joint}_{axis}" for joint in JOINTS for axis in "xy")
+CONFIDENCE_COLUMNS = tuple(f"{joint}_conf" for joint in JOINTS)

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+import torch
+
+from raysad.errors import RaysadError
+from raysad.io.inputs import read_poses
+from raysad.pose.network import Network
+from raysad.pose.normalise import fit_normaliser
+from raysad.pose.settings import RECIPES
+from raysad.pose.training import Trainer, TrainingPlan
+from raysad.pose.windows import lay_out
+from tests.helpers import pose_table, walker
+
+
+def windows_of(settings):
+    return lay_out(read_poses(pose_table(walker(60))), settings.window).windows
+
+
+def trainer(recipe, changes):
+    settings = RECIPES[recipe].changed({"train.steps": 3, "train.batch_size": 16} | changes)
+    windows = windows_of(settings)
+    plan = TrainingPlan(settings, fit_normaliser(windows, settings.window, None), len(windows))
+    return Trainer(plan), windows
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_parameter_budget(recipe):
+    assert 80_000 < sum(p.numel() for p in Network(RECIPES[recipe]).parameters()) <= 85_000
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize(
+    ("changes", "side_losses"),
+    [
+        ({}, {"forecast", "puzzle"}),
+        ({"network.puzzle": "intra"}, {"forecast", "puzzle"}),
+        ({"network.puzzle": "none"}, {"forecast"}),
+        ({"network.forecast": False}, {"puzzle"}),
+        ({"network.conditioning": "encoder"}, set()),
+        ({"network.conditioning": "autoencoder"}, {"reconstruction"}),
+    ],
+)
+def test_every_alternative_trains_every_weight(recipe, changes, side_losses):
+    training, windows = trainer(recipe, changes)
+    losses = training.backward(windows.cut(slice(16)), 0)
+    assert losses.keys() == {"total", "diffusion"} | side_losses
+    assert all(p.grad.isfinite().all() and p.grad.any() for p in training.network.parameters())
+
+
+def test_the_seed_decides_the_weights():
+    def weights(seed):
+        training, windows = trainer("default", {"seed": seed})
+        return training.fit(windows).weights()["unet.shifts.weight"]
+
+    assert np.array_equal(weights(1), weights(1))
+    assert not np.array_equal(weights(1), weights(2))
+
+
+def test_divergence_is_an_error_not_a_model():
+    training, windows = trainer("default", {"train.learning_rate": 1e12, "network.puzzle": "none"})
+    with pytest.raises(RaysadError, match="diverged"):
+        training.fit(windows)
+
+
+@pytest.mark.parametrize("which", ["model", "paper_model"])
+def test_the_fast_scorer_equals_the_trained_network(which, request):
+    trained = request.getfixturevalue(which)
+    scorer, windows = trained.network.scorer(), windows_of(trained.settings)
+    fast = scorer(windows)
+    scorer.unet = scorer.network.unet
+    np.testing.assert_allclose(fast, scorer(windows), rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("which", ["model", "paper_model"])
+def test_a_window_scores_the_same_in_any_batch(which, request):
+    trained = request.getfixturevalue(which)
+    scorer, windows = trained.network.scorer(), windows_of(trained.settings)
+    threads = torch.get_num_threads()
+    apart = np.concatenate([scorer(piece) for piece in windows.pieces(7)])
+    np.testing.assert_allclose(apart, scorer(windows), rtol=1e-4, atol=1e-6)
+    assert torch.get_num_threads() == threads
