@@ -1,0 +1,1 @@
+"""One function for each command: read, run a detector where asked, write."""

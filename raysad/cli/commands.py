@@ -1,0 +1,119 @@
+"""Each command's parameters."""
+
+import json
+from typing import Annotated
+
+import typer
+
+import raysad
+from raysad.cli import options, printing
+from raysad.cli.options import parsed
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(raysad.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find unusual behaviour in fixed-camera footage, with no labelled anomalies."""
+
+
+@app.command()
+def demo(
+    out: options.Out = "raysad-demo", seed: int = 0, overwrite: options.Overwrite = False
+) -> None:
+    """Train and score on a synthetic scene."""
+    found = raysad.demo(out, seed=seed, overwrite=overwrite)
+    print("A synthetic scene of walkers, with a runner, a fall and an odd arm.")
+    printing.pose_results(found.poses, f"{out}/results")
+
+
+@app.command()
+def train(
+    poses: options.Poses,
+    out: options.Out,
+    recipe: options.Recipe = None,
+    config: options.Config = None,
+    settings: options.Set = None,
+    seed: options.Seed = None,
+    false_alarms_per_hour: options.Rate = None,
+    address: options.Address = None,
+    workers: options.Workers = None,
+    gpu: options.Gpu = False,
+    fps: options.Fps = None,
+    frame_size: options.FrameSize = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Learn how people normally move, from poses with nothing unusual in them."""
+    printing.trained(raysad.train(**parsed(locals())), out)
+
+
+@app.command()
+def calibrate(
+    model: options.Model,
+    poses: options.Poses,
+    out: options.Out,
+    false_alarms_per_hour: options.Rate = None,
+    config: options.Config = None,
+    settings: options.Set = None,
+    seed: options.Seed = None,
+    address: options.Address = None,
+    workers: options.Workers = None,
+    gpu: options.Gpu = False,
+    fps: options.Fps = None,
+    frame_size: options.FrameSize = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Set a model's thresholds anew, on normal poses that it was not trained on."""
+    printing.calibrated(raysad.calibrate(**parsed(locals())), out)
+
+
+@app.command()
+def score(
+    model: options.Model,
+    poses: options.Poses,
+    out: options.Out,
+    false_alarms_per_hour: options.Rate = None,
+    config: options.Config = None,
+    settings: options.Set = None,
+    seed: options.Seed = None,
+    address: options.Address = None,
+    workers: options.Workers = None,
+    gpu: options.Gpu = False,
+    fps: options.Fps = None,
+    frame_size: options.FrameSize = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Say who moved unusually, when, and with which part of the body."""
+    printing.pose_results(raysad.score(**parsed(locals())), out)
+
+
+@app.command()
+def evaluate(
+    results: options.Results,
+    labels: Annotated[str, typer.Option(metavar="PATH", help="A label file or a folder of them.")],
+    protocol: Annotated[
+        str | None, typer.Option(metavar="hr-avenue", help="A benchmark's frame mask.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every measure as JSON.")] = False,
+) -> None:
+    """Compare results with labels."""
+    measures = raysad.evaluate(results, labels, protocol=protocol)
+    if as_json:
+        print(json.dumps(measures, indent=1))
+    else:
+        printing.measures(measures)

@@ -1,0 +1,7 @@
+"""Everything that runs on Ray. Nothing outside this package imports it."""
+
+import os
+
+# Ray reads these as it is imported.
+os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.5")

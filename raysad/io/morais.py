@@ -1,0 +1,88 @@
+"""The benchmarks' layout: a folder for each clip, and a headerless CSV for each person."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from raysad.errors import RaysadError
+from raysad.footage import DEFAULT_CAMERA
+from raysad.io.checks import wrong_joint_count
+from raysad.io.files import File
+from raysad.skeleton import COORDINATE_COLUMNS
+
+COLUMNS = ("frame", *COORDINATE_COLUMNS)
+_ROW = re.compile(rb"(\xef\xbb\xbf)?\s*[\d.e+]+(,[\d.e+\-na ]*)+(\r|\n|\Z)", re.IGNORECASE)
+
+
+def fits(file: File) -> bool:
+    return file.suffix == ".csv" and _ROW.match(file.head) is not None
+
+
+def read(files: list[File]) -> pa.Table:
+    if {"training", "testing"} <= {folder for file in files for folder in file.folders[-5:]} - {
+        *_shared_folders(files)
+    }:
+        raise RaysadError(
+            f"{files[0].label.partition('/testing/')[0]} holds both training/ and testing/. "
+            "Name one of them."
+        )
+    # Tens of thousands of small files parse far faster as one.
+    contents = [_rows(file) for file in files]
+    try:
+        table = _parse(b"\n".join(contents))
+    except pa.ArrowInvalid:
+        for file, content in zip(files, contents, strict=True):
+            _check(file, content)
+        raise
+    counts = [content.count(b"\n") + 1 if content else 0 for content in contents]
+    owner = np.repeat(np.arange(len(files)), counts)
+    clips = [_clip(file) for file in files]
+    cameras = [clip.partition("_")[0] if "_" in clip else DEFAULT_CAMERA for clip in clips]
+    for name, values in (("clip", clips), ("camera", cameras), ("track", [f.stem for f in files])):
+        table = table.append_column(name, pa.array(values).take(owner))
+    return table
+
+
+def _shared_folders(files: list[File]) -> list[str]:
+    """Files are sorted, so what the first and last have in common, all have."""
+    pairs = zip(files[0].folders, files[-1].folders, strict=False)
+    return [one for one, other in pairs if one == other]
+
+
+def _rows(file: File) -> bytes:
+    """The file's rows, with exactly one newline between each two."""
+    rows = file.bytes().removeprefix(b"\xef\xbb\xbf").splitlines()
+    return b"\n".join([row for row in rows if row.strip()])
+
+
+def _parse(content: bytes) -> pa.Table:
+    return csv.read_csv(
+        pa.py_buffer(content + b"\n"),
+        csv.ReadOptions(column_names=COLUMNS),
+        csv.ParseOptions(quote_char=False),
+        csv.ConvertOptions(column_types={"frame": pa.float64()}, default_column_type=pa.float32()),
+    )
+
+
+def _check(file: File, content: bytes) -> None:
+    widths = [row.count(b",") + 1 for row in content.splitlines()]
+    for line, width in enumerate(widths, 1):
+        if width != len(COLUMNS):
+            if width > len(COLUMNS) and width % 2 and len({*widths}) == 1:
+                raise wrong_joint_count(file, f"{width} columns, so {width // 2}")
+            raise RaysadError(
+                f"{file} has {width} columns in row {line}. Without a header, a row must be the "
+                f"frame and 17 x, y pairs: {len(COLUMNS)} columns."
+            )
+    with file.reading("poses"):
+        _parse(content)
+
+
+def _clip(file: File) -> str:
+    """`01/0014/`, `01-0014/` and `00/01_0014/` all hold the clip `01_0014`."""
+    *_, camera, clip = ["", "", *file.folders]
+    if re.fullmatch(r"\d+-\d+", clip):
+        return clip.replace("-", "_")
+    return f"{camera}_{clip}" if camera.isdecimal() and clip.isdecimal() else clip

@@ -1,0 +1,90 @@
+import ipaddress
+import os
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import psutil
+import pytest
+import ray
+import ray.train.torch
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import raysad
+from raysad.api.train import prepare
+from raysad.io.inputs import read_poses
+from raysad.pose.settings import RECIPES
+from raysad.pose.training import Trainer
+
+pytestmark = pytest.mark.usefixtures("local_ray")
+
+
+def listening_addresses():
+    found = set()
+    for process in psutil.Process().children(recursive=True):
+        try:
+            found |= {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"}
+        except psutil.Error:
+            continue
+    return {ipaddress.ip_address(ip.removeprefix("::ffff:")) for ip in found}
+
+
+def test_two_workers_gradients_equal_one_workers(normal):
+    prepared = prepare(read_poses(normal), RECIPES["default"].changed({"train.batch_size": 33}))
+    plan, batch = prepared.plan, prepared.windows.cut(slice(0, 3300, 100))
+
+    def gradients():
+        trainer = Trainer(plan)
+        trainer.backward(batch[trainer.share], step=5)
+        return trainer.ranks, torch.cat([p.grad.flatten() for p in trainer.network.parameters()])
+
+    scaling = ray.train.ScalingConfig(num_workers=2)
+    ranks, together = (
+        ray.train.torch.TorchTrainer(gradients, scaling_config=scaling).fit().return_value
+    )
+    assert ranks == 2
+    torch.testing.assert_close(together, gradients()[1], rtol=1e-4, atol=1e-6)
+
+
+def test_two_workers_train_log_and_listen_on_loopback_only(normal, tmp_path):
+    addresses, done = set(), threading.Event()
+
+    def watch():
+        while not done.wait(0.5):
+            addresses.update(listening_addresses())
+
+    threading.Thread(target=watch, daemon=True).start()
+    model = raysad.train(normal, tmp_path / "model", workers=2, settings={"train.steps": 100})
+    done.set()
+    losses = EventAccumulator(str(tmp_path / "model/tensorboard")).Reload().Scalars("loss/total")
+    assert [loss.step for loss in losses] == [20, 40, 60, 80, 100]
+    assert losses[-1].value < losses[0].value / 3
+    assert model.training.workers == 2
+    assert addresses and all(address.is_loopback for address in addresses)
+
+
+@pytest.mark.parametrize("which", ["model", "paper_model"])
+def test_ray_data_scores_as_the_process_does(which, request, odd):
+    model, poses = request.getfixturevalue(which), odd.poses[-700:]
+    here, there = (raysad.score(model, poses, workers=workers) for workers in (1, 2))
+    np.testing.assert_allclose(there.people["raw_score"], here.people["raw_score"], rtol=1e-4)
+    assert there.events.drop_columns("score").equals(here.events.drop_columns("score"))
+
+
+def test_asking_for_more_than_exists_fails_at_once(normal):
+    with pytest.raises(raysad.RaysadError, match="needs 200 CPUs"):
+        raysad.train(normal, workers=200)
+    with pytest.raises(raysad.RaysadError, match="one GPU for each of 99"):
+        raysad.train(normal, workers=99, gpu=True)
+
+
+def test_the_embedded_ray_refuses_a_wrong_token():
+    address = ray.get_runtime_context().gcs_address
+    environment = os.environ | {"RAY_AUTH_TOKEN": "wrong", "RAY_AUTH_MODE": "token"}
+    code = f"from ray._raylet import GcsClient; GcsClient('{address}').internal_kv_keys(b'')"
+    tried = subprocess.run(
+        [sys.executable, "-c", code], env=environment, capture_output=True, text=True, timeout=90
+    )
+    assert tried.returncode and "token" in tried.stderr.lower()
