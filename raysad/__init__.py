@@ -8,12 +8,25 @@ from raysad.errors import RaysadError
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from raysad.api.convert import convert
+    from raysad.api.crowd import crowd
     from raysad.api.demo import demo
     from raysad.api.evaluate import evaluate
+    from raysad.api.render import render
     from raysad.api.score import score
     from raysad.api.train import calibrate, train
 
-__all__ = ["RaysadError", "calibrate", "demo", "evaluate", "score", "train"]
+__all__ = [
+    "RaysadError",
+    "calibrate",
+    "convert",
+    "crowd",
+    "demo",
+    "evaluate",
+    "render",
+    "score",
+    "train",
+]
 
 # Loaded on first use, so that `import raysad` and `--help` wait for neither torch nor Ray.
 _MODULES = {"calibrate": "train"}

@@ -16,3 +16,16 @@ class PoseResults:
 
     def __repr__(self) -> str:
         return f"PoseResults({len(self.frames)} frames, {len(self.events)} events)"
+
+
+@dataclass(frozen=True, repr=False)
+class CrowdResults:
+    tracks: pa.Table
+    points: pa.Table
+    summary: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"CrowdResults({len(self.tracks)} tracks, {self.summary['flagged']} flagged)"
+
+
+Results = PoseResults | CrowdResults

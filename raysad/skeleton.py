@@ -1,5 +1,7 @@
 """The 17 COCO joints, and the body regions that a `reason` can name."""
 
+from raysad.errors import RaysadError
+
 JOINTS = (
     "nose",
     "left_eye",
@@ -39,3 +41,17 @@ BONES = (
 
 COORDINATE_COLUMNS = tuple(f"{joint}_{axis}" for joint in JOINTS for axis in "xy")
 CONFIDENCE_COLUMNS = tuple(f"{joint}_conf" for joint in JOINTS)
+
+LAYOUTS = {
+    17: tuple(range(17)),
+    18: (0, 15, 14, 17, 16, 5, 2, 6, 3, 7, 4, 11, 8, 12, 9, 13, 10),  # OpenPose's COCO-18
+    25: (0, 16, 15, 18, 17, 5, 2, 6, 3, 7, 4, 12, 9, 13, 10, 14, 11),  # OpenPose's BODY_25
+}
+"""Where the COCO joints lie in a skeleton of this many."""
+
+
+def wrong_joint_count(source: object, found: object) -> RaysadError:
+    return RaysadError(
+        f"{source} has {found} joints a pose. raysad takes the 17 COCO joints, and OpenPose's "
+        "COCO-18 and BODY_25."
+    )

@@ -91,3 +91,32 @@ def scene(clip: str, seconds: int, odd_kinds: tuple[str, ...] = (), seed: int = 
         names = {"clip": [clip] * len(frames), "track": [track] * len(frames)}
         tables.append(pa.table(names | {"frame": frames} | columns))
     return Scene(pa.concat_tables(tables), labels)
+
+
+def crowd(clip: str, walkers: int = 300, odd: bool = True, seed: int = 0) -> pa.Table:
+    """Three one-way streams across the plaza and, if `odd`, one path of each unusual kind."""
+    random, tables = np.random.default_rng(seed), []
+    streams = [(150j, 960 + 130j), (960 + 400j, 420j), (300 + 540j, 620)]
+
+    def add(track: str, ends: tuple[complex, complex], speed: float = 1, weave: float = 0) -> None:
+        start, end = np.array(ends) + random.normal(0, 14, (2, 2)) @ [1, 1j]
+        along = np.linspace(
+            0, 1, round(abs(end - start) / (16 * speed * random.uniform(0.85, 1.15)))
+        )
+        aside = random.normal(0, 10) * np.sin(np.pi * along) + weave * np.sin(
+            np.arange(len(along)) / 1.6
+        )
+        path = start + (end - start) * along + 1j * np.sign(end - start) * aside
+        path += random.normal(0, 0.7, (len(path), 2)) @ [1, 1j]
+        frames = random.integers(9000) + 5 * np.arange(len(path))
+        names = {"clip": [clip] * len(path), "track": [track] * len(path)}
+        tables.append(pa.table(names | {"frame": frames, "x": path.real, "y": path.imag}))
+
+    for number in range(walkers):
+        add(f"walker-{number}", streams[number % len(streams)])
+    if odd:
+        add("wrong_way", streams[0][::-1])
+        add("runner", streams[1], speed=3)
+        add("weaver", streams[2], weave=28)
+        add("short_cut", (30j, 960 + 520j))
+    return pa.concat_tables(tables)

@@ -74,3 +74,38 @@ def test_settings_that_shaped_the_weights_cannot_change(model, odd):
         raysad.score(model, odd.poses, settings={"network.neighbours": 3})
     with pytest.raises(raysad.RaysadError, match=r"Did you mean 'score\.noise'"):
         raysad.score(model, odd.poses, settings={"score.nose": 3})
+
+
+@pytest.mark.parametrize("fps", [10, 15, 60])
+def test_a_model_scores_other_frame_rates(model, fps):
+    keypoints = walker(150)
+    times = np.arange(0, 149, 25 / fps)
+    resampled = np.apply_along_axis(lambda v: np.interp(times, np.arange(150), v), 0, keypoints)
+    ratio = np.median(person_scores(model, resampled, fps=fps)) / np.median(
+        person_scores(model, keypoints)
+    )
+    assert ratio == pytest.approx(1, abs=0.25)
+
+
+def test_resolution_changes_nothing_once_the_frame_size_is_given(model):
+    once = person_scores(model, walker(), frame_size=(1920, 1080))
+    np.testing.assert_allclose(
+        person_scores(model, 3 * walker(), frame_size=(5760, 3240)), once, rtol=1e-3
+    )
+
+
+def test_a_bad_detection_that_the_estimator_doubts_is_no_alarm(model):
+    keypoints = walker(100)
+    keypoints[30:70, 9] += 60
+
+    def events(confidence):
+        doubt = np.where((np.arange(100) >= 30) & (np.arange(100) < 70), confidence, 0.9)
+        return raysad.score(
+            model, pose_table(keypoints).append_column("left_wrist_conf", [doubt])
+        ).events
+
+    assert events(0.9)["reason"].to_pylist() == ["left_arm"]
+    assert len(events(0.1)) == 0
+    assert all(
+        score < events(0.9)["score"][0].as_py() for score in events(0.25)["score"].to_pylist()
+    )

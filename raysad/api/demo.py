@@ -5,16 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from raysad import synthetic
+from raysad.api.crowd import crowd
 from raysad.api.score import score
 from raysad.api.train import train
 from raysad.io.files import PathLike
 from raysad.io.output import Layout, staged_folder
 from raysad.io.results import write_parquet
-from raysad.results import PoseResults
+from raysad.results import CrowdResults, PoseResults
 
 CLIP = "synthetic-plaza"
 DEMO_FOLDER = Layout(
-    "README.txt", ("normal.parquet", f"{CLIP}.parquet", "labels", "model", "results")
+    "README.txt",
+    ("normal.parquet", f"{CLIP}.parquet", "labels", "model", "results", "crowd-results"),
 )
 README = "Written by `raysad demo`. Every figure here is synthetic: no camera saw these people.\n"
 
@@ -22,10 +24,14 @@ README = "Written by `raysad demo`. Every figure here is synthetic: no camera sa
 @dataclass(frozen=True)
 class Demo:
     poses: PoseResults
+    crowd: CrowdResults
 
 
 def demo(out: PathLike = "raysad-demo", *, seed: int = 0, overwrite: bool = False) -> Demo:
-    """Train on synthetic walkers, then score a scene with a runner, a fall and an odd arm."""
+    """Train on synthetic walkers, then score a scene with a runner, a fall and an odd arm.
+
+    Then find the odd paths in a synthetic crowd.
+    """
     with staged_folder(out, DEMO_FOLDER, overwrite) as stage:
         (stage / DEMO_FOLDER.marker).write_text(README)
         normal = synthetic.scene("synthetic-normal", 900, seed=2 * seed).poses
@@ -38,4 +44,11 @@ def demo(out: PathLike = "raysad-demo", *, seed: int = 0, overwrite: bool = Fals
         model = train(
             normal, stage / "model", settings={"train.steps": 600}, seed=seed, frame_size=size
         )
-        return Demo(score(model, odd.poses, stage / "results", frame_size=size))
+        return Demo(
+            score(model, odd.poses, stage / "results", frame_size=size),
+            crowd(
+                synthetic.crowd("synthetic-crowd", seed=seed),
+                stage / "crowd-results",
+                frame_size=size,
+            ),
+        )

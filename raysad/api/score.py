@@ -42,6 +42,7 @@ def score(
     address: str | None = None,
     workers: int | None = None,
     gpu: bool = False,
+    format: str | None = None,
     fps: float | None = None,
     frame_size: tuple[int, int] | None = None,
     overwrite: bool = False,
@@ -51,7 +52,7 @@ def score(
     options = {"seed": seed, "calibration.false_alarms_per_hour": false_alarms_per_hour}
     used = with_changes(trained, gather_changes(config, settings, options))
     with nullcontext() if out is None else staged_folder(out, RESULTS_FOLDER, overwrite) as stage:
-        footage = read_poses(poses, fps, frame_size)
+        footage = read_poses(poses, fps, frame_size, format)
         timeline = timeline_to_score(footage, used.settings)
         results = judge(footage, *raw_scores(used.network, timeline, placement), used)
         results.summary["notes"] += _threshold_notes(trained, used)

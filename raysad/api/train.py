@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from raysad.api.convert import tell_of
 from raysad.api.score import raw_scores, timeline_to_score, with_changes
 from raysad.errors import RaysadError
 from raysad.footage import Footage
@@ -38,6 +39,7 @@ def train(
     address: str | None = None,
     workers: int | None = None,
     gpu: bool = False,
+    format: str | None = None,
     fps: float | None = None,
     frame_size: tuple[int, int] | None = None,
     overwrite: bool = False,
@@ -54,7 +56,7 @@ def train(
     }
     recipe, chosen = from_recipe(RECIPES, gather_changes(config, settings, options))
     with nullcontext() if out is None else staged_folder(out, MODEL_FOLDER, overwrite) as stage:
-        prepared = prepare(_read_aloud(poses, fps, frame_size), chosen)
+        prepared = prepare(_read_aloud(poses, fps, frame_size, format), chosen)
         reports: list[TrainingReport] = []
         with connected(placement):
             with _watched(prepared.plan, stage, reports) as report:
@@ -77,6 +79,7 @@ def calibrate(
     address: str | None = None,
     workers: int | None = None,
     gpu: bool = False,
+    format: str | None = None,
     fps: float | None = None,
     frame_size: tuple[int, int] | None = None,
     overwrite: bool = False,
@@ -90,7 +93,9 @@ def calibrate(
         MODEL_FOLDER, others=tuple(name for name in MODEL_FOLDER.others if name != LOGS)
     )
     with nullcontext() if out is None else staged_folder(out, layout, overwrite) as stage:
-        thresholds = _calibrate(changed.network, _read_aloud(poses, fps, frame_size), placement)
+        thresholds = _calibrate(
+            changed.network, _read_aloud(poses, fps, frame_size, format), placement
+        )
         calibrated = replace(changed, calibration=thresholds)
         if stage:
             write_model(calibrated, stage)
@@ -145,12 +150,11 @@ def finish_model(
     return Model(network, _calibrate(network, prepared.held_out, where), record)
 
 
-def _read_aloud(poses: Input, fps: float | None, frame_size: tuple[int, int] | None) -> Footage:
-    footage = read_poses(poses, fps, frame_size)
-    for note in footage.notes:
-        log.warning(note)
-    for cause, count in footage.left_out.items():
-        log.warning("Left out %d %s.", count, cause)
+def _read_aloud(
+    poses: Input, fps: float | None, frame_size: tuple[int, int] | None, format: str | None
+) -> Footage:
+    footage = read_poses(poses, fps, frame_size, format)
+    tell_of(footage)
     return footage
 
 

@@ -40,6 +40,8 @@ def demo(
     found = raysad.demo(out, seed=seed, overwrite=overwrite)
     print("A synthetic scene of walkers, with a runner, a fall and an odd arm.")
     printing.pose_results(found.poses, f"{out}/results")
+    print("\nA synthetic crowd, with a wrong-way walker, a runner, a weaver and a short cut.")
+    printing.crowd_results(found.crowd, f"{out}/crowd-results")
 
 
 @app.command()
@@ -54,6 +56,7 @@ def train(
     address: options.Address = None,
     workers: options.Workers = None,
     gpu: options.Gpu = False,
+    format: options.Format = None,
     fps: options.Fps = None,
     frame_size: options.FrameSize = None,
     overwrite: options.Overwrite = False,
@@ -74,6 +77,7 @@ def calibrate(
     address: options.Address = None,
     workers: options.Workers = None,
     gpu: options.Gpu = False,
+    format: options.Format = None,
     fps: options.Fps = None,
     frame_size: options.FrameSize = None,
     overwrite: options.Overwrite = False,
@@ -94,12 +98,70 @@ def score(
     address: options.Address = None,
     workers: options.Workers = None,
     gpu: options.Gpu = False,
+    format: options.Format = None,
     fps: options.Fps = None,
     frame_size: options.FrameSize = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Say who moved unusually, when, and with which part of the body."""
     printing.pose_results(raysad.score(**parsed(locals())), out)
+
+
+@app.command()
+def crowd(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="VIDEO_OR_TRACKS", help="Video, frames, tracks or poses; a file or a folder."
+        ),
+    ],
+    out: options.Out,
+    one_scene: Annotated[
+        bool, typer.Option("--one-scene", help="Pool the clips: one camera took them all.")
+    ] = False,
+    recipe: options.Recipe = None,
+    config: options.Config = None,
+    settings: options.Set = None,
+    seed: options.Seed = None,
+    address: options.Address = None,
+    workers: options.Workers = None,
+    format: options.Format = None,
+    fps: options.Fps = None,
+    frame_size: options.FrameSize = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Say which paths do not fit their scene, and why. Needs no training."""
+    printing.crowd_results(raysad.crowd(**parsed(locals())), out)
+
+
+@app.command()
+def render(
+    results: options.Results,
+    out: Annotated[str, typer.Option(metavar="FILE.mp4", help="The video to write.")],
+    clip: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Where the results hold several.")
+    ] = None,
+    video: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Footage to draw over. Without it, no face shows."),
+    ] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Draw one clip's results as a video."""
+    print(f"Video: {raysad.render(**locals())}")
+
+
+@app.command()
+def convert(
+    source: Annotated[str, typer.Argument(metavar="INPUT", help="Poses or tracks, in any format.")],
+    out: Annotated[str, typer.Argument(metavar="OUTPUT", help="A .parquet or .csv file.")],
+    format: options.Format = None,
+    fps: options.Fps = None,
+    frame_size: options.FrameSize = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write poses or tracks as raysad's own table."""
+    print(f"Wrote {len(raysad.convert(**parsed(locals()))):,} rows to {out}")
 
 
 @app.command()

@@ -52,6 +52,10 @@ Address = Annotated[
 Workers = Annotated[int | None, Option(metavar="N", help="Ray workers.", rich_help_panel=_WHERE)]
 Gpu = Annotated[bool, Option("--gpu", help="Give each worker a GPU.", rich_help_panel=_WHERE)]
 
+Format = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Where the files do not settle it.", rich_help_panel=_INPUT),
+]
 Fps = Annotated[
     float | None,
     Option(metavar="N", help="Frames a second; 25 unless told.", rich_help_panel=_INPUT),

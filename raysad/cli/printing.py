@@ -11,7 +11,7 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from raysad.pose.model import Model
-    from raysad.results import PoseResults
+    from raysad.results import CrowdResults, PoseResults
 
 MOST_ROWS = 10
 PERCENTAGES = {
@@ -69,6 +69,17 @@ def pose_results(results: PoseResults, out: str) -> None:
                 for e in events[:MOST_ROWS].to_pylist()
             ),
         )
+    print(f"Report: {out.rstrip('/')}/report.html")
+
+
+def crowd_results(results: CrowdResults, out: str) -> None:
+    summary = results.summary
+    print(f"Scored {summary['scored']:,} tracks in {len(summary['scenes']):,} scene(s).")
+    _not_scored(summary)
+    print(f"{summary['flagged']:,} flagged{_cut_short(summary['flagged'])}")
+    if worst := results.tracks[: min(MOST_ROWS, summary["flagged"])].to_pylist():
+        rows = ((row["clip"], row["track"], f"{row['score']:.2f}", row["reason"]) for row in worst)
+        table(("Clip", "Track", "Score", "Reason"), rows)
     print(f"Report: {out.rstrip('/')}/report.html")
 
 

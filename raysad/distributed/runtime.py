@@ -91,8 +91,10 @@ def _home_with_bootstrap_file(scratch: Path) -> Path:
     so workers still find credentials and packages.
     """
     home, real = scratch / "home", Path.home()
-    (home / ".ray").mkdir(parents=True)
-    (home / ".ray" / "auth_token").write_text(secrets.token_hex(32))
+    token = home / ".ray" / "auth_token"
+    token.parent.mkdir(0o700, parents=True)
+    token.touch(0o600)
+    token.write_text(secrets.token_hex(32))
     for entry in real.glob("*"):
         if entry.name not in (BOOTSTRAP_FILE, ".ray"):
             (home / entry.name).symlink_to(entry)

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -14,7 +14,9 @@ from pyarrow import fs
 from raysad.errors import RaysadError
 
 PathLike = str | os.PathLike[str]
+# Most files of the one-file-a-person formats fit in this, and so are opened only once.
 HEAD_BYTES = 65_536
+OPENING_BYTES = 16_384
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class File:
     path: str
     label: str
     """As the user wrote it, for messages."""
+    size: int = field(default=0, compare=False)
+    """In bytes, for one that `files` gave."""
 
     @classmethod
     def at(cls, where: PathLike) -> Self:
@@ -70,12 +74,14 @@ class File:
         """This file, or every visible file below this folder, by name."""
         if not self.exists():
             raise RaysadError(f"{self} does not exist.")
-        if not self.is_folder():
-            return [self]
         with self.reading():
+            if not self.is_folder():
+                return [replace(self, size=self.system.get_file_info(self.path).size)]
             found = self.system.get_file_info(fs.FileSelector(self.path, recursive=True))
-        below = (info.path[len(self.path) :] for info in found if info.is_file)
-        return [self / path.lstrip("/") for path in sorted(below) if "/." not in path]
+        below = sorted((info.path[len(self.path) :], info.size) for info in found if info.is_file)
+        return [
+            replace(self / path.lstrip("/"), size=size) for path, size in below if "/." not in path
+        ]
 
     def open(self) -> pa.NativeFile:
         """The content, unzipped if the name says so."""
@@ -86,14 +92,15 @@ class File:
         with self.reading(), self.open() as stream:
             return stream.read(HEAD_BYTES)
 
-    @property
+    @cached_property
     def encoding(self) -> str:
-        return json.detect_encoding(self.head)
+        # Named so, UTF-8 is checked as it is read; pyarrow would pass bad bytes on.
+        return json.detect_encoding(self.head).replace("-sig", "").replace("utf-8", "utf-8-sig")
 
-    @property
+    @cached_property
     def opening(self) -> str:
         """The start of the text: enough to tell its format."""
-        return self.head.decode(self.encoding, errors="replace")
+        return self.head[:OPENING_BYTES].decode(self.encoding, errors="replace")
 
     def bytes(self) -> bytes:
         if len(self.head) < HEAD_BYTES:

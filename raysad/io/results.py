@@ -5,24 +5,33 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import parquet
 
+from raysad.errors import RaysadError
 from raysad.io.files import File, PathLike
 from raysad.io.output import Layout
 from raysad.io.tables import read_parquet, write_csv
 from raysad.io.versioned import read_description, write_description
-from raysad.results import PoseResults
+from raysad.results import CrowdResults, PoseResults, Results
 
 FORMAT_VERSION = 1
 REPORT = "report.html"
-POSE_TABLES = ("frames", "people", "events", "poses")
+KINDS: dict[str, type[Results]] = {"pose": PoseResults, "crowd": CrowdResults}
+TABLES = {"pose": ("frames", "people", "events", "poses"), "crowd": ("tracks", "points")}
+ALSO_CSV = ("events", "tracks")
 RESULTS_FOLDER = Layout(
-    "summary.json", (REPORT, "events.csv", *(f"{name}.parquet" for name in POSE_TABLES))
+    "summary.json",
+    (
+        REPORT,
+        *(f"{name}.csv" for name in ALSO_CSV),
+        *(f"{name}.parquet" for names in TABLES.values() for name in names),
+    ),
 )
 
 
-def write_results(results: PoseResults, folder: Path) -> None:
-    for name in POSE_TABLES:
+def write_results(results: Results, folder: Path) -> None:
+    for name in TABLES[results.summary["detector"]]:
         write_parquet(getattr(results, name), folder / f"{name}.parquet")
-    write_csv(results.events, folder / "events.csv")
+        if name in ALSO_CSV:
+            write_csv(getattr(results, name), folder / f"{name}.csv")
     write_description(folder / RESULTS_FOLDER.marker, FORMAT_VERSION, results.summary)
 
 
@@ -32,10 +41,13 @@ def write_parquet(table: pa.Table, path: Path) -> None:
     parquet.write_table(table, path, use_dictionary=text)
 
 
-def read_results(where: PoseResults | PathLike) -> PoseResults:
-    if isinstance(where, PoseResults):
+def read_results(where: Results | PathLike) -> Results:
+    if isinstance(where, Results):
         return where
     folder = File.at(where)
     summary = read_description(folder, RESULTS_FOLDER.marker, FORMAT_VERSION, "results")
-    tables = {name: read_parquet(folder / f"{name}.parquet") for name in POSE_TABLES}
-    return PoseResults(**tables, summary=summary)
+    detector = str(summary.get("detector"))
+    if detector not in KINDS:
+        raise RaysadError(f"{folder / RESULTS_FOLDER.marker} is damaged: it names no detector.")
+    tables = {name: read_parquet(folder / f"{name}.parquet") for name in TABLES[detector]}
+    return KINDS[detector](**tables, summary=summary)

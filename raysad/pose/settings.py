@@ -39,6 +39,8 @@ class TrainSettings(Section):
     batch_size: int = Field(256, ge=1, le=65536)
     """Windows a step, over all workers together."""
     views: int = Field(1, ge=1, le=5)
+    occlusion: float = Field(0.25, ge=0, le=1)
+    """The share of windows in which some joints are hidden."""
     learning_rate: float = Field(4e-3, gt=0)
     schedule: Literal["one_cycle", "exponential"] = "one_cycle"
     weight_decay: float = Field(0.01, ge=0)

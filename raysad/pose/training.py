@@ -16,11 +16,13 @@ from raysad.pose.jigsaw import PuzzleMaker
 from raysad.pose.network import Network
 from raysad.pose.normalise import Normaliser
 from raysad.pose.settings import PoseSettings
-from raysad.pose.windows import Windows
+from raysad.pose.windows import FRAMES, Windows
+from raysad.skeleton import JOINTS
 
 REPORT_STEPS = 20
 EPOCH_DECAY = 0.99
 WARM_UP_SHARE = 0.15
+HIDDEN_JOINTS = 0.12
 
 
 @dataclass(frozen=True)
@@ -103,15 +105,17 @@ class Trainer:
         size = self.settings.train.batch_size
         # Every rank draws for the whole batch, so the worker count changes no window's noise.
         random = np.random.default_rng([self.settings.seed, step, 0])
-        view, draw, noise = (
+        view, draw, noise, shown = (
             torch.from_numpy(values[self.share])
             for values in (
                 random.integers(self.settings.train.views, size=size),
                 random.random(size, np.float32),
                 random.standard_normal((size, *FUTURE_SHAPE), np.float32),
+                _joints_shown(random, size, self.settings),
             )
         )
-        poses, weight, _ = self.plan.normaliser(torch.from_numpy(keypoints).to(self.device), view)
+        windows = (torch.from_numpy(keypoints) * shown).to(self.device)
+        poses, weight, _ = self.plan.normaliser(windows, view)
         puzzle = self._puzzle(step, random)
         losses = self._module(poses, weight, draw.to(self.device), noise.to(self.device), puzzle)
         self._optimiser.zero_grad()
@@ -132,6 +136,20 @@ class Trainer:
             nn.utils.clip_grad_norm_(group["params"], limit, foreach=True)
         group["lr"] = self.plan.learning_rate(step)
         self._optimiser.step()
+
+
+def _joints_shown(random: np.random.Generator, size: int, settings: PoseSettings) -> np.ndarray:
+    """Hide a few joints in some windows, for part of the time or all of it.
+
+    Else a model of complete skeletons would take any hidden or doubted joint for an anomaly.
+    """
+    share = settings.train.occlusion * settings.window.mask_missing
+    joints = (random.random((size, 1, 1)) < share) & (
+        random.random((size, 1, len(JOINTS))) < HIDDEN_JOINTS
+    )
+    first, last = random.integers(-FRAMES, FRAMES, (2, size, 1, 1))
+    frame = np.arange(FRAMES)[:, None]
+    return ~(joints & (frame >= first) & (frame <= last + FRAMES))[..., None]
 
 
 def _mean_losses(steps: list[dict[str, Tensor]]) -> dict[str, float]:

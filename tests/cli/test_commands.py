@@ -24,6 +24,9 @@ def test_demo_finds_the_three_odd_people(tmp_path):
     shown = run("demo", cwd=tmp_path)
     assert shown.returncode == 0, shown.stderr
     assert "synthetic" in shown.stdout and "raysad-demo/results/report.html" in shown.stdout
+    assert (
+        "against_flow" in shown.stdout and "raysad-demo/crowd-results/report.html" in shown.stdout
+    )
     folder = tmp_path / "raysad-demo"
     with open(folder / "results/events.csv") as file:
         reasons = {event["track"]: event["reason"] for event in csv.DictReader(file)}

@@ -13,10 +13,13 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import raysad
+from raysad import synthetic
 from raysad.api.train import prepare
 from raysad.io.inputs import read_poses
+from raysad.io.video import write_video
 from raysad.pose.settings import RECIPES
 from raysad.pose.training import Trainer
+from tests.helpers import moving_squares
 
 pytestmark = pytest.mark.usefixtures("local_ray")
 
@@ -38,7 +41,9 @@ def test_two_workers_gradients_equal_one_workers(normal):
     def gradients():
         trainer = Trainer(plan)
         trainer.backward(batch[trainer.share], step=5)
-        return trainer.ranks, torch.cat([p.grad.flatten() for p in trainer.network.parameters()])
+        return trainer.ranks, torch.cat(
+            [p.grad.flatten() for p in trainer.network.parameters()]
+        ).numpy()
 
     scaling = ray.train.ScalingConfig(num_workers=2)
     ranks, together = (
@@ -88,3 +93,17 @@ def test_the_embedded_ray_refuses_a_wrong_token():
         [sys.executable, "-c", code], env=environment, capture_output=True, text=True, timeout=90
     )
     assert tried.returncode and "token" in tried.stderr.lower()
+
+
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_one_large_crowd_on_ray_data_equals_the_process(recipe):
+    scene = synthetic.crowd("plaza", 4200)  # three jobs' worth
+    here, there = (raysad.crowd(scene, recipe=recipe, workers=workers) for workers in (1, 2))
+    assert there.tracks.equals(here.tracks)
+
+
+def test_videos_are_tracked_on_ray_data_as_in_the_process(tmp_path):
+    for name in "ab":
+        write_video(moving_squares(60, odd=name == "a"), tmp_path / f"{name}.mp4", 25)
+    here, there = (raysad.crowd(tmp_path, workers=workers) for workers in (1, 2))
+    assert there.points.equals(here.points) and there.tracks.equals(here.tracks)

@@ -82,7 +82,7 @@ def test_a_table_as_people_save_it(tmp_path, variant):
         (text([*ROWS, ROWS[0][:9]]), "row of 9 columns under a header of 37"),
         (changed("left_eye_x", "12px"), "'12px' in column 'left_eye_x', row 3"),
         (changed("left_eye_x", '"1,234"'), "thousands separator"),
-        (changed("track", ""), "row 3 below the header has no track"),
+        (changed("clip", ""), "row 3 below the header has no clip"),
         (changed("frame", "-1"), "whole numbers"),
         (changed("frame", "1.5"), "whole numbers"),
         (changed("frame", "1000000000000"), "from 0 to 100,000,000"),
@@ -108,7 +108,7 @@ def test_clips_are_named_by_their_files_and_never_merge(tmp_path):
         (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
         parquet.write_table(table, tmp_path / "in" / name)
     names = [clip.name for clip in read_poses(tmp_path / "in").clips]
-    assert names == ["a/poses.parquet", "b/poses.parquet", "door"]
+    assert names == ["a/poses", "b/poses", "door"]
 
 
 def test_csv_output_holds_no_formulas_and_no_other_change(tmp_path):

@@ -1,6 +1,8 @@
 """The benchmarks' layout: a folder for each clip, and a headerless CSV for each person."""
 
+import posixpath
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -8,26 +10,24 @@ from pyarrow import csv
 
 from raysad.errors import RaysadError
 from raysad.footage import DEFAULT_CAMERA
-from raysad.io.checks import wrong_joint_count
 from raysad.io.files import File
-from raysad.skeleton import COORDINATE_COLUMNS
+from raysad.io.formats.reading import Part, Reading, first_numbers
+from raysad.skeleton import COORDINATE_COLUMNS, wrong_joint_count
 
 COLUMNS = ("frame", *COORDINATE_COLUMNS)
-_ROW = re.compile(rb"(\xef\xbb\xbf)?\s*[\d.e+]+(,[\d.e+\-na ]*)+(\r|\n|\Z)", re.IGNORECASE)
+# Tracker files have at most this many.
+FEWEST_COLUMNS = 11
 
 
 def fits(file: File) -> bool:
-    return file.suffix == ".csv" and _ROW.match(file.head) is not None
+    return first_numbers(file).count(",") + 1 >= FEWEST_COLUMNS
 
 
-def read(files: list[File]) -> pa.Table:
+def read(files: list[File], reading: Reading) -> Iterator[Part]:
     if {"training", "testing"} <= {folder for file in files for folder in file.folders[-5:]} - {
         *_shared_folders(files)
     }:
-        raise RaysadError(
-            f"{files[0].label.partition('/testing/')[0]} holds both training/ and testing/. "
-            "Name one of them."
-        )
+        raise RaysadError(f"{reading.root} holds both training/ and testing/. Name one of them.")
     # Tens of thousands of small files parse far faster as one.
     contents = [_rows(file) for file in files]
     try:
@@ -42,13 +42,11 @@ def read(files: list[File]) -> pa.Table:
     cameras = [clip.partition("_")[0] if "_" in clip else DEFAULT_CAMERA for clip in clips]
     for name, values in (("clip", clips), ("camera", cameras), ("track", [f.stem for f in files])):
         table = table.append_column(name, pa.array(values).take(owner))
-    return table
+    yield Part(str(reading.root), "", table)
 
 
 def _shared_folders(files: list[File]) -> list[str]:
-    """Files are sorted, so what the first and last have in common, all have."""
-    pairs = zip(files[0].folders, files[-1].folders, strict=False)
-    return [one for one, other in pairs if one == other]
+    return posixpath.commonpath([file.path for file in files]).split("/")
 
 
 def _rows(file: File) -> bytes:

@@ -1,0 +1,57 @@
+"""Timing, and the arguments that every benchmark takes."""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument(
+        "data", type=Path, help="the folder of public data: see docs/benchmarks.md"
+    )
+    return arguments
+
+
+def seconds(work: Callable[[], Any], repeats: int = 3) -> float:
+    """The median."""
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - began)
+    return sorted(times)[repeats // 2]
+
+
+def command(*arguments: object) -> tuple[float, float]:
+    """Run raysad as a user does. Gives its seconds, and its largest process's peak gigabytes."""
+    began = time.perf_counter()
+    child = subprocess.Popen(
+        [sys.executable, "-m", "raysad", *map(str, arguments)], stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit(f"raysad {arguments[0]} failed")
+    return time.perf_counter() - began, usage.ru_maxrss / 2**20
+
+
+def baseline(program: str | None, threads: int) -> dict[str, float]:
+    """Windows a second from a program that prints {"train": ..., "score": ...}."""
+    if program is None:
+        return {"train": float("nan"), "score": float("nan")}
+    return json.loads(subprocess.check_output([*shlex.split(program), "--threads", str(threads)]))
+
+
+def row(*cells: object) -> None:
+    """One row of a Markdown table."""
+    print(
+        "| " + " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells) + " |",
+        flush=True,
+    )

@@ -1,0 +1,32 @@
+"""The pose table and the track table."""
+
+from collections.abc import Iterator
+
+from raysad.io.files import File
+from raysad.io.formats.reading import Part, Reading, first_numbers
+from raysad.io.tables import column_names, read_table
+from raysad.skeleton import CONFIDENCE_COLUMNS, COORDINATE_COLUMNS
+
+COLUMNS = frozenset(
+    ("clip", "camera", "track", "frame", "x", "y", *COORDINATE_COLUMNS, *CONFIDENCE_COLUMNS)
+)
+
+
+def _names(file: File) -> set[str]:
+    return (
+        set() if file.suffix == ".json" or first_numbers(file) else {*column_names(file, COLUMNS)}
+    )
+
+
+def fits_poses(file: File) -> bool:
+    return not _names(file).isdisjoint(COORDINATE_COLUMNS)
+
+
+def fits_tracks(file: File) -> bool:
+    names = _names(file)
+    return {"x", "y"} <= names and names.isdisjoint(COORDINATE_COLUMNS)
+
+
+def read(files: list[File], reading: Reading) -> Iterator[Part]:
+    for file, clip in reading.clips(files):
+        yield Part(str(file), clip, read_table(file, COLUMNS))
