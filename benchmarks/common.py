@@ -11,6 +11,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+# Each pose benchmark, and its protocol.
+SETS = {"HR-Avenue": "hr-avenue", "HR-ShanghaiTech": None}
+
 
 def parser(description: str | None) -> argparse.ArgumentParser:
     arguments = argparse.ArgumentParser(description=description)

@@ -23,6 +23,7 @@ PASTED = [
     ("subway-exit", 60 + 300j, 2.4 - 0.5j),
     ("pilgrims", 60 + 300j, 4 - 2.5j),
     ("highway", 40 + 200j, 3.6 + 0j),
+    ("highway", 340 + 70j, 0.6 + 2.2j),
 ]
 # Other seeds than those that the defaults were chosen on.
 PLANTED = {"grand-central.csv.gz": range(100, 102), "ucy-students003.txt": range(100, 130)}

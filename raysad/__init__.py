@@ -14,10 +14,14 @@ if TYPE_CHECKING:
     from raysad.api.evaluate import evaluate
     from raysad.api.render import render
     from raysad.api.score import score
+    from raysad.api.serve import serve, serving
+    from raysad.api.stream import StreamScorer
     from raysad.api.train import calibrate, train
+    from raysad.api.tune import tune
 
 __all__ = [
     "RaysadError",
+    "StreamScorer",
     "calibrate",
     "convert",
     "crowd",
@@ -25,11 +29,14 @@ __all__ = [
     "evaluate",
     "render",
     "score",
+    "serve",
+    "serving",
     "train",
+    "tune",
 ]
 
 # Loaded on first use, so that `import raysad` and `--help` wait for neither torch nor Ray.
-_MODULES = {"calibrate": "train"}
+_MODULES = {"calibrate": "train", "serving": "serve", "StreamScorer": "stream"}
 
 
 def __getattr__(name: str) -> Any:

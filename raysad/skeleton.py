@@ -1,5 +1,7 @@
 """The 17 COCO joints, and the body regions that a `reason` can name."""
 
+import numpy as np
+
 from raysad.errors import RaysadError
 
 JOINTS = (
@@ -48,6 +50,13 @@ LAYOUTS = {
     25: (0, 16, 15, 18, 17, 5, 2, 6, 3, 7, 4, 12, 9, 13, 10, 14, 11),  # OpenPose's BODY_25
 }
 """Where the COCO joints lie in a skeleton of this many."""
+
+
+def pose_columns(keypoints: np.ndarray) -> dict[str, np.ndarray]:
+    """The pose table's columns, from (poses, joints, 3), or from 2 without confidences."""
+    fields = ("x", "y", "conf")[: keypoints.shape[2]]
+    names = [f"{joint}_{field}" for joint in JOINTS for field in fields]
+    return dict(zip(names, keypoints.reshape(len(keypoints), len(names)).T, strict=True))
 
 
 def wrong_joint_count(source: object, found: object) -> RaysadError:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from raysad.skeleton import COORDINATE_COLUMNS, JOINTS
+from raysad.skeleton import JOINTS, pose_columns
 
 FPS = 25
 FRAME_SIZE = (960, 540)
@@ -87,7 +87,7 @@ def scene(clip: str, seconds: int, odd_kinds: tuple[str, ...] = (), seed: int = 
         frames = np.arange(start, min(length, start + (70 if kind == "runner" else 170)))
         keypoints, odd = figure(kind, len(frames), random)
         labels[frames] |= odd
-        columns = dict(zip(COORDINATE_COLUMNS, keypoints.reshape(len(frames), -1).T, strict=True))
+        columns = pose_columns(keypoints)
         names = {"clip": [clip] * len(frames), "track": [track] * len(frames)}
         tables.append(pa.table(names | {"frame": frames} | columns))
     return Scene(pa.concat_tables(tables), labels)

@@ -66,7 +66,7 @@ def test_calibration_meets_its_rate_on_the_footage_it_saw(model):
 
 
 def test_calibration_keeps_to_its_budget(paper_model):
-    assert paper_model.calibration.overall.hours * 3600 < 10  # of 36 s held out
+    assert paper_model.calibration.offline.overall.hours * 3600 < 10  # of 36 s held out
 
 
 def test_settings_that_shaped_the_weights_cannot_change(model, odd):

@@ -79,7 +79,7 @@ def crowd(
                 len(videos) > 1
                 and sum(v.file.size for v in videos.values()) > VIDEO_BYTES_THAT_REPAY_RAY
             )
-            run = stack.enter_context(_runner(placement, large))
+            run = stack.enter_context(_runner(placement, large, next(iter(videos.values())).file))
             jobs = [
                 partial(_track, clip, video, chosen.tracker, fps and checked_fps(fps))
                 for clip, video in videos.items()
@@ -106,14 +106,16 @@ def crowd(
 
 
 @contextmanager
-def _runner(placement: Placement, large: bool) -> Iterator[Runner]:
+def _runner(placement: Placement, large: bool, video: File | None = None) -> Iterator[Runner]:
     if not placement.needs_ray(large):
         yield partial(run_here, threads=placement.workers)
         return
     from raysad.distributed.datasets import runner
-    from raysad.distributed.runtime import connected
+    from raysad.distributed.runtime import connected, require_shared
 
     with connected(placement) as cluster:
+        if video:
+            require_shared(video, "video")
         yield runner(placement.workers, cluster.cpus)
 
 

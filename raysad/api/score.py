@@ -5,10 +5,10 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 
 from raysad.errors import RaysadError
-from raysad.footage import Footage
 from raysad.io.files import PathLike
 from raysad.io.inputs import Input, read_poses
 from raysad.io.models import read_model
@@ -17,10 +17,8 @@ from raysad.io.results import REPORT, RESULTS_FOLDER, write_results
 from raysad.io.settings import gather_changes
 from raysad.placement import Placement
 from raysad.pose.model import Model, TrainedNetwork
-from raysad.pose.pooling import FrameScores, PersonScores, pool
-from raysad.pose.settings import PoseSettings
 from raysad.pose.verdicts import judge
-from raysad.pose.windows import Timeline, lay_out
+from raysad.pose.windows import Timeline, timeline_to_score
 from raysad.progress import log, progress
 from raysad.report.poses import write_pose_report
 from raysad.results import PoseResults
@@ -53,8 +51,8 @@ def score(
     used = with_changes(trained, gather_changes(config, settings, options))
     with nullcontext() if out is None else staged_folder(out, RESULTS_FOLDER, overwrite) as stage:
         footage = read_poses(poses, fps, frame_size, format)
-        timeline = timeline_to_score(footage, used.settings)
-        results = judge(footage, *raw_scores(used.network, timeline, placement), used)
+        timeline = timeline_to_score(footage, used.settings.window)
+        results = judge(timeline, window_errors(used.network, timeline, placement), used)
         results.summary["notes"] += _threshold_notes(trained, used)
         if used.network.expectation and used.network.expectation.spans_another_picture(footage):
             results.summary["notes"].append(
@@ -82,19 +80,9 @@ def with_changes(model: Model, changes: Mapping[str, Any]) -> Model:
     return replace(model, network=replace(model.network, settings=changed))
 
 
-def timeline_to_score(footage: Footage, settings: PoseSettings) -> Timeline:
-    timeline = lay_out(footage, settings.window)
-    if not len(timeline.windows):
-        raise RaysadError(
-            f"{footage.source} has no track long and complete enough to score. At {footage.fps:g} "
-            f"frames a second (--fps), a window spans {timeline.windows.span} frames."
-        )
-    return timeline
-
-
-def raw_scores(
+def window_errors(
     network: TrainedNetwork, timeline: Timeline, placement: Placement, doing: str = "Scoring"
-) -> tuple[PersonScores, FrameScores]:
+) -> np.ndarray:
     windows, frame_size = timeline.windows, timeline.footage.frame_size
     with progress(doing, len(windows)) as advance:
         if placement.needs_ray(len(windows) * network.calls_per_window > CALLS_THAT_REPAY_RAY):
@@ -107,7 +95,7 @@ def raw_scores(
             errors = network.scorer(frame_size, "cuda" if placement.gpu else "cpu")(
                 windows, advance
             )
-    return pool(timeline, errors, network.settings.score)
+    return errors
 
 
 def _threshold_notes(trained: Model, used: Model) -> list[str]:
@@ -115,5 +103,5 @@ def _threshold_notes(trained: Model, used: Model) -> list[str]:
     if (before.score, before.events) != (after.score, after.events):
         return ["The threshold was calibrated under other settings. `raysad calibrate` redoes it."]
     rate = after.calibration.false_alarms_per_hour
-    shortfall = used.calibration.shortfall(rate)
+    shortfall = used.calibration.offline.shortfall(rate)
     return [shortfall] if shortfall and rate != before.calibration.false_alarms_per_hour else []

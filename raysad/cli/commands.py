@@ -59,6 +59,7 @@ def train(
     format: options.Format = None,
     fps: options.Fps = None,
     frame_size: options.FrameSize = None,
+    resume: options.Resume = False,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Learn how people normally move, from poses with nothing unusual in them."""
@@ -135,6 +136,56 @@ def crowd(
 
 
 @app.command()
+def tune(
+    poses: options.Poses,
+    out: options.Out,
+    trials: Annotated[int, typer.Option(metavar="N")] = 16,
+    validation: Annotated[
+        str | None, typer.Option(metavar="POSES", help="Labelled poses to rank trials on.")
+    ] = None,
+    labels: Annotated[str | None, typer.Option(metavar="PATH", help="Their labels.")] = None,
+    protocol: options.Protocol = None,
+    recipe: options.Recipe = None,
+    config: options.Config = None,
+    settings: options.Set = None,
+    seed: options.Seed = None,
+    address: options.Address = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="Ray workers for each trial.")
+    ] = None,
+    gpu: options.Gpu = False,
+    format: options.Format = None,
+    fps: options.Fps = None,
+    frame_size: options.FrameSize = None,
+    resume: options.Resume = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Search λ1, λ2, η and δ, and train the best settings."""
+    printing.study(raysad.tune(**parsed(locals())), out)
+
+
+@app.command()
+def serve(
+    model: options.Model,
+    host: Annotated[
+        str, typer.Option(help="Beyond loopback, RAYSAD_API_TOKEN must be set.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535, metavar="N")] = 8000,
+    min_replicas: Annotated[int, typer.Option(metavar="N", help="Scoring replicas when idle.")] = 1,
+    max_replicas: Annotated[
+        int | None, typer.Option(metavar="N", help="Under load; as many as fit, unless told.")
+    ] = None,
+    false_alarms_per_hour: options.Rate = None,
+    config: options.Config = None,
+    settings: options.Set = None,
+    address: options.Address = None,
+    gpu: options.Gpu = False,
+) -> None:
+    """Score over HTTP and WebSocket, until interrupted."""
+    raysad.serve(**parsed(locals()))
+
+
+@app.command()
 def render(
     results: options.Results,
     out: Annotated[str, typer.Option(metavar="FILE.mp4", help="The video to write.")],
@@ -168,9 +219,7 @@ def convert(
 def evaluate(
     results: options.Results,
     labels: Annotated[str, typer.Option(metavar="PATH", help="A label file or a folder of them.")],
-    protocol: Annotated[
-        str | None, typer.Option(metavar="hr-avenue", help="A benchmark's frame mask.")
-    ] = None,
+    protocol: options.Protocol = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every measure as JSON.")] = False,
 ) -> None:
     """Compare results with labels."""

@@ -15,6 +15,8 @@ Poses = Annotated[
 Model = Annotated[str, Argument(metavar="MODEL", help="A model folder.")]
 Results = Annotated[str, Argument(metavar="RESULTS", help="A results folder.")]
 Out = Annotated[str, Option(metavar="DIR", help="The folder to write.")]
+Resume = Annotated[bool, Option("--resume", help="Go on with an interrupted run.")]
+Protocol = Annotated[str | None, Option(metavar="hr-avenue", help="A benchmark's frame mask.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier output.")]
 
 Recipe = Annotated[

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
+    from raysad.api.tune import Study
     from raysad.pose.model import Model
     from raysad.results import CrowdResults, PoseResults
 
@@ -45,9 +46,9 @@ def trained(model: Model, out: str) -> None:
 
 
 def calibrated(model: Model, out: str) -> None:
-    minutes = 60 * model.calibration.overall.hours
+    minutes = 60 * model.calibration.offline.overall.hours
     print(f"Threshold: {model.threshold():.4g}, from {minutes:.1f} minutes of normal footage.")
-    print(f"Model: {out}")
+    print(f"Model {model.name}: {out}")
 
 
 def pose_results(results: PoseResults, out: str) -> None:
@@ -81,6 +82,21 @@ def crowd_results(results: CrowdResults, out: str) -> None:
         rows = ((row["clip"], row["track"], f"{row['score']:.2f}", row["reason"]) for row in worst)
         table(("Clip", "Track", "Score", "Reason"), rows)
     print(f"Report: {out.rstrip('/')}/report.html")
+
+
+def study(found: Study, out: str) -> None:
+    rows = found.trials[:MOST_ROWS].to_pylist()
+    names = [name for name in rows[0] if name not in ("seconds", "planted_auroc")]
+    table(
+        [name.rpartition(".")[2] for name in names],
+        (
+            [f"{row[name]:.3g}" if isinstance(row[name], float) else row[name] for name in names]
+            for row in rows
+        ),
+    )
+    calibrated(found.best, f"{out}/best")
+    print(f"Report: {out}/report.html")
+    print(f"Curves and HParams: tensorboard --logdir {out}/tensorboard")
 
 
 def measures(found: Mapping[str, Any]) -> None:

@@ -18,6 +18,7 @@ from raysad.jobs import Runner, blocks, run_grouped, run_here
 # Fixed, so that results do not depend on the number of workers.
 TRACKS_PER_JOB, SEEDS_PER_JOB = 2048, 256
 FEWEST_TRACKS = 5
+ODDEST_SHARE = 0.015
 METHODS = {"support": support, "entropy": entropy}
 
 
@@ -114,21 +115,26 @@ def _find_modes(
 def _vote(
     scene: Scene, described: Described, modes: dict[str, np.ndarray], settings: CrowdSettings
 ) -> Verdicts:
-    features, judged = METHODS[settings.method].FEATURES, {}
+    features, columns = METHODS[settings.method].FEATURES, []
     for name, feature in features.items():
         vectors = described.vectors[name]
         oddness = (
             described.oddness[name] if described.oddness else entropy.entropy(vectors, modes[name])
         )
-        usual, high = np.quantile(oddness[scene.reference], [0.5, feature.spread_quantile])
-        spread = max((high - usual) / ndtri(feature.spread_quantile), feature.least_spread)
-        margin = feature.gain * ((oddness - usual) / spread - settings.threshold)
-        judged[name] = Judged(vectors, modes[name], KDTree(modes[name]).query(vectors)[1], margin)
-    margins = np.column_stack([each.margin for each in judged.values()])
+        usual, *high = np.quantile(oddness[scene.reference], [0.5, *feature.spread_quantiles])
+        spread = max(
+            ((np.array(high) - usual) / ndtri(feature.spread_quantiles)).min(), feature.least_spread
+        )
+        # In video, a point is judged half by itself and half by its object's longest track.
+        oddness = (oddness + oddness[scene.owner]) / 2
+        columns.append(feature.gain * ((oddness - usual) / spread - settings.threshold))
+    margins = np.column_stack(columns)
+    deciding = np.sort(margins, axis=1)[:, -settings.votes]
+    # In an orderly scene, the very oddest tracks need not go so far.
+    relief = np.clip(-np.quantile(deciding[scene.reference], 1 - ODDEST_SHARE), 0, settings.relief)
+    judged = {
+        name: Judged(vectors, modes[name], KDTree(modes[name]).query(vectors)[1], margin + relief)
+        for (name, vectors), margin in zip(described.vectors.items(), margins.T, strict=True)
+    }
     reasons = np.array([feature.reason for feature in features.values()])
-    return Verdicts(
-        scene.paths,
-        judged,
-        np.sort(margins, axis=1)[:, -settings.votes],
-        reasons[margins.argmax(axis=1)],
-    )
+    return Verdicts(scene.paths, judged, deciding + relief, reasons[margins.argmax(axis=1)])

@@ -10,8 +10,8 @@ class Feature:
     reason: str
     least_spread: float = 1e-6
     """In a scene where all are alike, a difference far below this is still no anomaly."""
-    spread_quantile: float = 0.8
-    """Where the spread is read: on the odd side, but too low down for anomalies to widen it."""
+    spread_quantiles: tuple[float, ...] = (0.8,)
+    """Where the spread is read, on the odd side. Anomalies only widen it, so the least counts."""
     gain: float = 2.0
     """Steepens the score about the threshold, so that a mild excess here ranks no track highly."""
 

@@ -18,6 +18,8 @@ class TrackerSettings(Section):
     """How far a point tracked forward and then back may land from its start."""
     min_span: float = Field(0.02, ge=0, le=1)
     """Tracks that span less of the picture's longest side are dropped."""
+    min_seconds: float = Field(0.7, ge=0)
+    """So are briefer ones: most are a point that slid off something."""
 
 
 class ClusterSettings(Section):
@@ -34,6 +36,8 @@ class CrowdSettings(Section):
     """Features that must find a track odd."""
     threshold: float = Field(4.0, gt=0)
     """How many of the scene's standard deviations above its usual value a feature votes."""
+    relief: float = Field(1.2, ge=0)
+    """How far the threshold may come down, while it flags no more than 1.5% of the scene."""
     min_points: int = Field(4, ge=4)
     tracker: TrackerSettings = TrackerSettings()
     cluster: ClusterSettings = ClusterSettings()
@@ -42,6 +46,10 @@ class CrowdSettings(Section):
 RECIPES = {
     "default": CrowdSettings(),
     "paper": CrowdSettings(
-        method="entropy", votes=3, threshold=0.5, cluster=ClusterSettings(kernel="gaussian")
+        method="entropy",
+        votes=3,
+        threshold=0.5,
+        relief=0,
+        cluster=ClusterSettings(kernel="gaussian"),
     ),
 }

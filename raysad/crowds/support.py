@@ -8,11 +8,11 @@ from raysad.crowds.paths import PROBES, Paths, as_columns
 from raysad.crowds.scene import Scene
 
 FEATURES = {
-    "route": Feature("off_route", least_spread=0.2, gain=1),
+    "route": Feature("off_route", least_spread=0.2, spread_quantiles=(0.8, 0.95), gain=1),
     "direction": Feature("against_flow", least_spread=0.2),
     # Queues and hurrying are common, so the spread of speeds is taken from far out.
-    "fast": Feature("too_fast", least_spread=0.11, spread_quantile=0.98, gain=1.4),
-    "slow": Feature("too_slow", least_spread=0.35, spread_quantile=0.98),
+    "fast": Feature("too_fast", least_spread=0.11, spread_quantiles=(0.98,), gain=1.4),
+    "slow": Feature("too_slow", least_spread=0.35, spread_quantiles=(0.98,)),
     "turning": Feature("erratic", least_spread=0.16, gain=1.7),
 }
 ALIKE_TRACKS, NEARBY_PROBES = 10, 48

@@ -21,6 +21,7 @@ class Tracker:
         self.settings = settings
         self._refresh = max(1, round(settings.refresh_seconds * fps))
         self._record = max(1, round(fps / POINTS_PER_SECOND))
+        self._shortest = settings.min_seconds * fps
         self._picture = np.empty((0, 0), np.uint8)
         self._ids = np.empty(0, np.int32)
         self._points = self._anchors = np.empty((0, 2), np.float32)
@@ -51,6 +52,7 @@ class Tracker:
         kept = np.linalg.norm((high - low).clip(0), axis=1) >= self.settings.min_span * max(
             self._picture.shape
         )
+        kept &= np.bincount(ids, minlength=self._started) * self._record > self._shortest
         rows = np.flatnonzero(kept[ids])
         rows = rows[np.argsort(ids[rows], kind="stable")]
         return (np.cumsum(kept) - 1)[ids[rows]], frames[rows], points[rows]

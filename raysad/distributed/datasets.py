@@ -15,12 +15,16 @@ from raysad.progress import progress
 TASKS_PER_WORKER = 4
 
 
-def dataset_of(blocks: Iterable[Mapping[str, Any]]) -> ray.data.Dataset:
-    """A dataset with one block for each set of columns."""
+def store(columns: Mapping[str, Any]) -> ray.ObjectRef:
+    """One block, in the object store, which spills to disk what does not fit."""
+    return ray.put(pa.table(columns))
+
+
+def dataset_of(blocks: Iterable[ray.ObjectRef]) -> ray.data.Dataset:
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     logging.getLogger("ray.data").setLevel(logging.ERROR)
-    return ray.data.from_arrow([pa.table(columns) for columns in blocks])
+    return ray.data.from_arrow_refs(list(blocks))
 
 
 def runner(workers: int | None, cpus: int) -> Runner:
@@ -37,11 +41,14 @@ def runner(workers: int | None, cpus: int) -> Runner:
             )
 
         tasks = min(len(jobs), TASKS_PER_WORKER * (workers or cpus))
-        done = dataset_of({"number": range(n, len(jobs), tasks)} for n in range(tasks)).map_batches(
+        done = dataset_of(
+            store({"number": range(n, len(jobs), tasks)}) for n in range(tasks)
+        ).map_batches(
             work,
             batch_size=None,
             batch_format="pyarrow",
             compute=ray.data.TaskPoolStrategy(workers),
+            scheduling_strategy="SPREAD",
         )
         with progress(description, len(jobs)) as advance:
             for row in done.iter_rows():

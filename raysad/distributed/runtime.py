@@ -12,11 +12,14 @@ from unittest.mock import patch
 
 import ray
 from ray._private import ray_constants
+from ray._private.state import state
 from ray._private.utils import get_num_cpus
 from ray._raylet import AuthenticationTokenLoader
 from ray.exceptions import AuthenticationError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from raysad.errors import RaysadError
+from raysad.errors import RaysadError, some_of
+from raysad.io.files import File
 from raysad.placement import Placement
 
 BOOTSTRAP_FILE = "ray_bootstrap_config.yaml"
@@ -28,30 +31,57 @@ class Cluster:
     gpus: int
     on_loopback: bool
     """Every node is this machine."""
+    dashboard: str | None
+    """Where it is and how to get in, for one that raysad started."""
 
 
 @contextmanager
-def connected(placement: Placement) -> Iterator[Cluster]:
+def connected(placement: Placement, dashboard: bool = False) -> Iterator[Cluster]:
     """Ray, with room for the workers asked for. A connection that is already open is left open."""
     with ExitStack() as stack:
+        opened = None
         if not ray.is_initialized():
             if placement.cluster:
                 stack.callback(ray.shutdown)
-                _join(placement.cluster)
+                opened = _join(placement.cluster)
             else:
-                _check_room(placement, get_num_cpus(), _local_gpus(placement), "This machine")
-                stack.enter_context(embedded())
-        resources = ray.cluster_resources()
-        addresses = {node["NodeManagerAddress"] for node in ray.nodes() if node["Alive"]}
-        cluster = Cluster(
-            int(resources.get("CPU", 0)), int(resources.get("GPU", 0)), addresses == {"127.0.0.1"}
+                _check_room(placement, int(get_num_cpus()), _local_gpus(placement), "This machine")
+                opened = stack.enter_context(embedded(dashboard))
+        # An autoscaling cluster has room for as much as it may grow to.
+        now, most = ray.cluster_resources(), state.get_max_resources_from_cluster_config() or {}
+        cpus, gpus = (
+            int(min(max(now.get(name, 0), most.get(name, 0)), 4096)) for name in ("CPU", "GPU")
         )
-        _check_room(placement, cluster.cpus, cluster.gpus, "The cluster")
-        yield cluster
+        _check_room(placement, cpus, gpus, "The cluster")
+        addresses = {node["NodeManagerAddress"] for node in ray.nodes() if node["Alive"]}
+        yield Cluster(cpus, gpus, addresses == {"127.0.0.1"}, opened)
+
+
+def require_shared(file: File, advice: str) -> None:
+    """Fail now, and not at the first checkpoint, if some node cannot see this existing file."""
+    nodes = [node for node in ray.nodes() if node["Alive"]]
+    if len(nodes) < 2:
+        return
+    sees = ray.remote(num_cpus=0)(lambda: file.exists())
+    asked = [
+        sees.options(
+            scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)
+        ).remote()
+        for node in nodes
+    ]
+    if blind := [
+        node["NodeManagerAddress"]
+        for node, seen in zip(nodes, ray.get(asked), strict=True)
+        if not seen
+    ]:
+        raise RaysadError(
+            f"Node {some_of(blind)} cannot see {file}. On several nodes, {advice} must be on "
+            "shared storage or at a URI such as s3://bucket/name."
+        )
 
 
 @contextmanager
-def embedded(dashboard: bool = False) -> Iterator[None]:
+def embedded(dashboard: bool = False) -> Iterator[str | None]:
     """A private Ray that listens on loopback only, needs its token, and contacts nothing."""
     # Ray's socket paths must fit in about 100 bytes.
     with tempfile.TemporaryDirectory(
@@ -67,14 +97,18 @@ def embedded(dashboard: bool = False) -> Iterator[None]:
             tokens.reset_cache()
             with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
                 with patch.dict(os.environ, environment):
-                    ray.init(
+                    started = ray.init(
                         "local",
                         include_dashboard=dashboard,
                         log_to_driver=False,
                         logging_level=logging.ERROR,
                         _temp_dir=scratch,
                     )
-                yield
+                token = Path(environment["HOME"], ".ray", "auth_token")
+                yield (
+                    started.dashboard_url
+                    and f"http://{started.dashboard_url}, with the token in {token}"
+                )
         finally:
             ray.shutdown()
             tokens.reset_cache()
@@ -102,9 +136,10 @@ def _home_with_bootstrap_file(scratch: Path) -> Path:
     return home
 
 
-def _join(address: str) -> None:
+def _join(address: str) -> str | None:
     try:
-        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+        url = ray.init(address, log_to_driver=False, logging_level=logging.ERROR).dashboard_url
+        return url and f"http://{url}"
     except AuthenticationError:
         raise RaysadError(f"Ray at {address} needs its token. Set RAY_AUTH_TOKEN.") from None
     except (OSError, ValueError) as error:

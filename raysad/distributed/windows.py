@@ -1,13 +1,14 @@
 """Windows on Ray Data: one row holds a run of them, as the poses that they are cut from."""
 
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import ray.data
 import torch
 
-from raysad.distributed.datasets import dataset_of, list_cell
+from raysad.distributed.datasets import dataset_of, list_cell, store
 from raysad.distributed.runtime import connected
 from raysad.placement import Placement
 from raysad.pose.model import TrainedNetwork
@@ -20,16 +21,9 @@ from raysad.skeleton import JOINTS
 CALLS_PER_TASK = 200_000
 
 
-def windows_dataset(pieces: Iterable[Windows]) -> ray.data.Dataset:
-    return dataset_of(
-        {
-            "number": [number],
-            "keypoints": list_cell(piece.keypoints),
-            "starts": list_cell(piece.starts),
-            "spacing": [piece.spacing],
-        }
-        for number, piece in enumerate(pieces)
-    )
+def store_piece(piece: Windows, number: int = 0) -> ray.ObjectRef:
+    cells = {"keypoints": list_cell(piece.keypoints), "starts": list_cell(piece.starts)}
+    return store(cells | {"number": [number], "spacing": [piece.spacing]})
 
 
 def pieces_in(batch: pa.Table) -> Iterator[tuple[int, Windows]]:
@@ -62,11 +56,12 @@ def score_on_ray(
         workers = placement.workers or (cluster.gpus if placement.gpu else cluster.cpus)
         most = CALLS_PER_TASK * (50 if placement.gpu else 1) // network.calls_per_window
         size = max(1, min(most, -(-len(windows) // (2 * workers))))
-        scored = windows_dataset(windows.pieces(size)).map_batches(
+        scored = dataset_of(map(store_piece, windows.pieces(size), itertools.count())).map_batches(
             score,
             batch_size=None,
             batch_format="pyarrow",
             compute=ray.data.TaskPoolStrategy(placement.workers),
+            scheduling_strategy="SPREAD",
             num_gpus=int(placement.gpu),
         )
         for batch in scored.iter_batches(batch_size=None, batch_format="pyarrow"):

@@ -23,6 +23,11 @@ POSE_LAYOUT = (
 TRACK_LAYOUT = "A track table has track, frame, x and y: see docs/inputs.md."
 
 
+def is_missing(x: np.ndarray, y: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    """Every way in which estimators say that they did not see a joint."""
+    return np.isnan(x) | np.isnan(y) | ((x == 0) & (y == 0)) | (confidence <= 0)
+
+
 def check_poses(part: Part, reading: Reading) -> pa.Table:
     """Typed columns, with NaN for both coordinates of a missing joint, and '' for no identity."""
     source, _, table = part
@@ -36,10 +41,10 @@ def check_poses(part: Part, reading: Reading) -> pa.Table:
         x, y = (numbers(table, f"{joint}_{axis}", source) for axis in "xy")
         wild = np.maximum(abs(x), abs(y)) > MAX_COORDINATE
         reading.count("joints out of range", wild)
-        missing = wild | np.isnan(x) | np.isnan(y) | ((x == 0) & (y == 0))
-        if (name := f"{joint}_conf") in table.column_names:
-            confidence = numbers(table, name, source)
-            missing |= confidence <= 0
+        name = f"{joint}_conf"
+        confidence = numbers(table, name, source) if name in table.column_names else np.ones(1)
+        missing = wild | is_missing(x, y, confidence)
+        if name in table.column_names:
             confidences[name] = np.where(missing, 0, confidence.clip(max=1)).astype(np.float32)
         for axis, values in zip("xy", (x, y), strict=True):
             columns[f"{joint}_{axis}"] = np.where(missing, np.nan, values).astype(np.float32)
@@ -110,7 +115,6 @@ def frame_numbers(table: pa.Table, name: str, source: str) -> np.ndarray:
 def in_order(table: pa.Table, source: str, reading: Reading) -> pa.Table:
     """Sorted by clip, track and frame, without rows that say the same twice."""
     order = np.lexsort([table["frame"].to_numpy(), _ranks(table["track"]), _ranks(table["clip"])])
-    table = table.combine_chunks()
     if (np.diff(order) != 1).any():
         table = table.take(order)
     if len(mixed := np.flatnonzero(starts_of(table, "camera") & ~starts_of(table, "clip"))):

@@ -1,7 +1,9 @@
 """Input files, on this machine or at any URI that pyarrow opens."""
 
+import builtins
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -14,9 +16,7 @@ from pyarrow import fs
 from raysad.errors import RaysadError
 
 PathLike = str | os.PathLike[str]
-# Most files of the one-file-a-person formats fit in this, and so are opened only once.
-HEAD_BYTES = 65_536
-OPENING_BYTES = 16_384
+HEAD_BYTES = 16_384
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,12 @@ class File:
             system, path = fs.FileSystem.from_uri(label)
         except (pa.ArrowException, OSError) as error:
             raise RaysadError(f"{label} cannot be opened: {error}") from None
-        return cls(system, path.rstrip("/"), label)
+        # A query can hold credentials, and messages show the label.
+        return cls(
+            system,
+            path.rstrip("/"),
+            re.sub(r"//[^/]*@|\?.*", lambda m: "//" * m[0].startswith("/"), label),
+        )
 
     def __str__(self) -> str:
         return self.label
@@ -97,20 +102,37 @@ class File:
         # Named so, UTF-8 is checked as it is read; pyarrow would pass bad bytes on.
         return json.detect_encoding(self.head).replace("-sig", "").replace("utf-8", "utf-8-sig")
 
-    @cached_property
+    @property
     def opening(self) -> str:
         """The start of the text: enough to tell its format."""
-        return self.head[:OPENING_BYTES].decode(self.encoding, errors="replace")
+        return self.head.decode(self.encoding, errors="replace")
 
     def bytes(self) -> bytes:
-        if len(self.head) < HEAD_BYTES:
-            return self.head
         with self.reading(), self.open() as stream:
             return stream.read()
 
     def text(self) -> str:
         with self.reading():
             return self.bytes().decode(self.encoding)
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.system, fs.LocalFileSystem)
+
+    def write(self, content: builtins.bytes) -> None:
+        """Whole or not at all. An object store does that by itself."""
+        path = f"{self.path}.new" if self.is_local else self.path
+        if self.is_local:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+        with self.system.open_output_stream(path, compression=None) as stream:
+            stream.write(content)
+        if self.is_local:
+            os.replace(path, self.path)
+
+    def copy_to(self, folder: os.PathLike[str]) -> None:
+        """Copy the files below this folder."""
+        for file in self.files():
+            (File.at(folder) / file.path[len(self.path) + 1 :]).write(file.bytes())
 
     @contextmanager
     def reading(self, what: str = "") -> Iterator[None]:

@@ -1,7 +1,7 @@
 """From whatever the user names to checked footage."""
 
+import math
 import os
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeAlias
@@ -9,12 +9,13 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from raysad.errors import RaysadError, some_of
+from raysad.errors import RaysadError
 from raysad.footage import DEFAULT_FPS, Footage, starts_of
 from raysad.io.checks import KEYS, check_poses, check_tracks, in_order
+from raysad.io.detection import detect
 from raysad.io.files import File, PathLike
 from raysad.io.formats import FORMATS, Kind, headed
-from raysad.io.formats.reading import Part, Reading, first_numbers
+from raysad.io.formats.reading import Part, Reading
 from raysad.io.linking import with_identities
 from raysad.io.tables import tidy
 from raysad.skeleton import BODY_REGIONS, COORDINATE_COLUMNS, JOINTS
@@ -22,24 +23,10 @@ from raysad.skeleton import BODY_REGIONS, COORDINATE_COLUMNS, JOINTS
 Input: TypeAlias = PathLike | pa.Table
 """A file, a folder, a URI, or a table: pyarrow's, or any that `pyarrow.table` accepts."""
 
-DATA_SUFFIXES = (".csv", ".json", ".parquet", ".tsv", ".txt")
-VIDEO_SUFFIXES = (
-    ".avi",
-    ".flv",
-    ".m4v",
-    ".mkv",
-    ".mov",
-    ".mp4",
-    ".mpeg",
-    ".mpg",
-    ".ts",
-    ".webm",
-    ".wmv",
-)
 MIN_FPS, MAX_FPS = 1, 1000
 # Pose results hold a row for every frame between a clip's first pose and its last.
 MAX_FRAMES = 20_000_000
-MAX_ROWS, MAX_BYTES = 50_000_000, 16 * 2**30
+MAX_ROWS = 50_000_000
 
 
 def read_poses(
@@ -48,7 +35,10 @@ def read_poses(
     frame_size: tuple[int, int] | None = None,
     format: str | None = None,
 ) -> Footage:
-    footage = read_footage(poses, ("poses",), fps, frame_size, format)
+    return within_span(read_footage(poses, ("poses",), fps, frame_size, format))
+
+
+def within_span(footage: Footage) -> Footage:
     if sum(clip.length for clip in footage.clips) > MAX_FRAMES:
         longest = max(footage.clips, key=lambda clip: clip.length)
         raise RaysadError(
@@ -93,31 +83,65 @@ def read_footage(
     format: str | None,
 ) -> Footage:
     """The first of `kinds` that the input holds."""
+    return next(read_batches(given, kinds, fps, frame_size, format, rows=math.inf))
+
+
+def read_batches(
+    given: Input,
+    kinds: tuple[Kind, ...],
+    fps: float | None,
+    frame_size: tuple[int, int] | None,
+    format: str | None,
+    rows: float,
+) -> Iterator[Footage]:
+    """The input in batches of whole files or clips, each closed once it has `rows` rows."""
     fps, reading = checked_fps(fps), Reading(frame_size=frame_size)
     if frame_size is not None and not (len(frame_size) == 2 and min(frame_size) > 0):
         raise RaysadError(f"The frame size is {frame_size}; it must be (width, height).")
     if isinstance(given, str | os.PathLike):
-        reading.root, source = File.at(given), os.fspath(given)
-        kind, parts = _read_files(reading.root, kinds, format, reading)
+        reading.root = File.at(given)
+        source = str(reading.root)
+        kind, found = detect(reading.root, kinds, format, reading)
+        parts = (
+            part for name, files in found.items() for part in FORMATS[name].read(files, reading)
+        )
     else:
         source = "the table"
         table = tidy(pa.table(given), headed.COLUMNS, source)
         kind = "poses" if {*COORDINATE_COLUMNS} & {*table.column_names} else kinds[0]
-        parts = iter([Part(source, "clip", table)])
+        parts = (part for part in [Part(source, "clip", table)])
     check = check_poses if kind == "poses" else check_tracks
-    table = pa.concat_tables([check(part, reading) for part in parts], promote_options="default")
-    if len(table) > MAX_ROWS:
-        raise RaysadError(f"{source} has over {MAX_ROWS:,} rows. Split it.")
-    if not len(table):
+    tables, count, given_any = list[pa.Table](), 0, False
+    for part in parts:
+        tables.append(check(part, reading))
+        if (count := count + len(tables[-1])) > MAX_ROWS:
+            raise RaysadError(f"{source} has over {MAX_ROWS:,} rows. Split it.")
+        if count >= rows:
+            yield _footage(tables, kind, source, fps, reading)
+            count, given_any = 0, True
+    if count:
+        yield _footage(tables, kind, source, fps, reading)
+    elif not given_any:
         raise RaysadError(f"{source} holds no {kind}: it has no rows to use.")
-    footage = Footage(in_order(table, source, reading), source, fps, frame_size)
+
+
+def _footage(
+    tables: list[pa.Table], kind: Kind, source: str, fps: float, reading: Reading
+) -> Footage:
+    """Takes the tables, and what `reading` has noted so far."""
+    table = pa.concat_tables(tables, promote_options="default").combine_chunks()
+    tables.clear()
+    footage = Footage(in_order(table, source, reading), source, fps, reading.frame_size)
     if kind == "tracks":
         _refuse_clashes(footage)
     elif all(np.isnan(table[name].to_numpy()).all() for name in COORDINATE_COLUMNS):
         raise RaysadError(f"{source} holds no poses: every joint is missing.")
     else:
         footage = with_identities(footage, reading)
-    return replace(footage, left_out=dict(reading.left_out), notes=tuple(reading.notes))
+    footage = replace(footage, left_out=dict(reading.left_out), notes=tuple(reading.notes))
+    reading.left_out.clear()
+    reading.notes.clear()
+    return footage
 
 
 def _refuse_clashes(footage: Footage) -> None:
@@ -127,86 +151,3 @@ def _refuse_clashes(footage: Footage) -> None:
             f"{footage.source}: track '{track}' of clip '{clip}' is in two places in frame "
             f"{frame}. Give each object its own track."
         )
-
-
-def _read_files(
-    root: File, kinds: tuple[Kind, ...], format: str | None, reading: Reading
-) -> tuple[Kind, Iterator[Part]]:
-    files = root.files()
-    alone = files == [root] and root.suffix not in (*VIDEO_SUFFIXES, ".npy")
-    candidates = [file for file in files if alone or file.suffix in DATA_SUFFIXES]
-    if sum(file.size for file in candidates) > MAX_BYTES:
-        raise RaysadError(f"{root} is over {MAX_BYTES >> 30} GiB. Split it.")
-    candidates = [file for file in candidates if file.opening.strip()]
-    if format is not None and format not in FORMATS:
-        raise RaysadError(f"Unknown format '{format}'. Choose from {', '.join(FORMATS)}.")
-    found = _by_format(candidates, format) or _best_guess(candidates, kinds[0])
-    kind = next((kind for kind in kinds if any(FORMATS[name].kind == kind for name in found)), None)
-    if kind is None:
-        raise _nothing_to_read(root, files, found, kinds[0])
-    found = {name: group for name, group in found.items() if FORMATS[name].kind == kind}
-    used = {file.path for group in found.values() for file in group}
-    if skipped := [file for file in candidates if file.path not in used]:
-        reading.notes.append(f"Skipped, as they hold no {kind}: {some_of(skipped)}.")
-    return kind, (
-        part for name, group in found.items() for part in FORMATS[name].read(group, reading)
-    )
-
-
-def _by_format(files: list[File], format: str | None) -> dict[str, list[File]]:
-    if format not in (None, "table"):
-        fitting = [file for file in files if FORMATS[format].fits(file)]
-        return {format: fitting or files} if files else {}
-    found = defaultdict(list)
-    for file in files:
-        # Its first row settles it, which matters with tens of thousands of files.
-        names = (
-            ["morais"]
-            if FORMATS["morais"].fits(file)
-            else [n for n, f in FORMATS.items() if f.fits(file)]
-        )
-        if len(names) > 1:
-            raise RaysadError(f"{file} could be {' or '.join(names)}. Say which with --format.")
-        if names:
-            found[names[0]].append(file)
-    if "morais" in found:  # a damaged file among them is an error, not something to skip
-        folders = {file.path.rpartition("/")[0] for file in found["morais"]}
-        taken = {file.path for file in found["morais"]}
-        for file in files:
-            if (
-                file.path not in taken
-                and file.path.rpartition("/")[0] in folders
-                and file.stem.isdecimal()
-            ):
-                found["morais"].append(file)
-    return found
-
-
-def _best_guess(files: list[File], kind: Kind) -> dict[str, list[File]]:
-    """Where no format fits, the nearest one's reader can say what is wrong."""
-    if not files or files[0].suffix == ".json":
-        return {}
-    if first_numbers(files[0]):
-        return {"morais": files[:1]} if kind == "poses" else {}
-    return {"table" if kind == "poses" else "track-table": files[:1]}
-
-
-def _nothing_to_read(
-    root: File, files: list[File], found: dict[str, list[File]], kind: Kind
-) -> RaysadError:
-    suffixes = {file.suffix for file in files}
-    if found:
-        return RaysadError(
-            f"{root} holds tracks ({some_of(found)}), not poses. `raysad crowd` takes them."
-        )
-    if suffixes & {*VIDEO_SUFFIXES}:
-        return RaysadError(
-            f"{root} is video, and this command takes poses. "
-            "docs/poses-from-video.md shows how to get them."
-        )
-    if ".npy" in suffixes:
-        return RaysadError(
-            f"{root} holds labels, not poses. Poses are in "
-            "trajectories/<camera>/<clip>/<track>.csv, beside the label folder."
-        )
-    return RaysadError(f"{root} holds no {kind}. docs/inputs.md lists the files that raysad reads.")

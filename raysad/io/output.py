@@ -38,7 +38,7 @@ def staged_folder(out: PathLike, layout: Layout, overwrite: bool) -> Iterator[Pa
         stage.mkdir()
         yield stage
         earlier = _earlier_output(target, layout, overwrite)
-        if _is_local(target) and not target.exists():
+        if target.is_local and not target.exists():
             stage.rename(target.path)
         else:
             _swap(stage, target, earlier, layout.marker)
@@ -54,14 +54,10 @@ def staged_file(out: PathLike, overwrite: bool) -> Iterator[Path]:
     with _scratch(target) as scratch:
         stage = scratch / target.name
         yield stage
-        if _is_local(target):
+        if target.is_local:
             stage.replace(target.path)
         else:
             fs.copy_files(str(stage), target.path, destination_filesystem=target.system)
-
-
-def _is_local(target: File) -> bool:
-    return isinstance(target.system, fs.LocalFileSystem)
 
 
 @contextmanager
@@ -69,7 +65,7 @@ def _scratch(target: File) -> Iterator[Path]:
     """On the target's own disk, so that publishing is a rename."""
     try:
         home = None
-        if _is_local(target):
+        if target.is_local:
             home = target.path if target.is_folder() else os.path.dirname(target.path)
             os.makedirs(home, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=STAGE_PREFIX, dir=home) as scratch:
@@ -102,7 +98,7 @@ def _earlier_output(target: File, layout: Layout, overwrite: bool) -> list[str]:
 def _swap(stage: Path, target: File, earlier: list[str], marker: str) -> None:
     """Replace the files in a folder that may hold the user's too. Undone if it fails half-way."""
     system, names = target.system, _below(File.at(stage))
-    holding = stage.parent.as_posix() if _is_local(target) else f"{target.path}/{stage.parent.name}"
+    holding = stage.parent.as_posix() if target.is_local else f"{target.path}/{stage.parent.name}"
     moves = [
         (f"{target.path}/{n}", f"{holding}/old/{n}") for n in sorted(earlier, key=marker.__ne__)
     ]
@@ -111,10 +107,11 @@ def _swap(stage: Path, target: File, earlier: list[str], marker: str) -> None:
     ]
     done: list[tuple[str, str]] = []
     try:
-        if not _is_local(target):
-            fs.copy_files(str(stage), f"{holding}/new", destination_filesystem=system)
+        if not target.is_local:
+            for name in names:
+                File(system, f"{holding}/new/{name}", name).write((stage / name).read_bytes())
         for source, destination in moves:
-            if _is_local(target):
+            if target.is_local:
                 os.makedirs(os.path.dirname(destination), exist_ok=True)
             system.move(source, destination)
             done.append((source, destination))

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from raysad.io.files import File
 
 DELIMITERS = ",;\t| "
 TITLE_LINES = 30
+BATCH_ROWS = 1_000_000
 BLANKS = pa.array(["", "na", "n/a", "#n/a", "null", "none", "-"])
 # What a spreadsheet would run. A plain signed number is not a formula.
 _FORMULA = re.compile(r"'*(?![+-]\d+(\.\d+)?\Z)[=+\-@\t\r]")
@@ -55,6 +56,25 @@ def column_names(file: File, known: Collection[str]) -> list[str]:
 def read_parquet(file: File) -> pa.Table:
     with file.reading("Parquet"), file.system.open_input_file(file.path) as stream:
         return parquet.ParquetFile(stream).read()
+
+
+def read_by_clip(file: File, known: Collection[str]) -> Iterator[pa.Table]:
+    """A large Parquet file, a few whole clips at a time. Anything else, at once."""
+    if is_parquet(file):
+        with file.reading("Parquet"), file.system.open_input_file(file.path) as stream:
+            content = parquet.ParquetFile(stream)
+            if content.metadata.num_rows > BATCH_ROWS and "clip" in content.schema_arrow.names:
+                counts = content.read(["clip"])["clip"].value_counts()
+                batch = np.cumsum(counts.field("counts").to_numpy()) // BATCH_ROWS
+                for number in np.unique(batch):
+                    wanted = pc.field("clip").isin(counts.field("values").filter(batch == number))
+                    yield tidy(
+                        parquet.read_table(stream, filters=wanted, pre_buffer=False),
+                        known,
+                        str(file),
+                    )
+                return
+    yield read_table(file, known)
 
 
 def read_table(file: File, known: Collection[str]) -> pa.Table:

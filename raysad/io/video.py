@@ -15,10 +15,10 @@ import numpy as np
 
 from raysad.errors import RaysadError
 from raysad.footage import DEFAULT_FPS
+from raysad.io.detection import DATA_SUFFIXES, VIDEO_SUFFIXES
 from raysad.io.files import File
 from raysad.io.formats import FORMATS
 from raysad.io.formats.reading import Reading
-from raysad.io.inputs import DATA_SUFFIXES, VIDEO_SUFFIXES
 
 IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 # A playlist saved under a video's name must not make FFmpeg open other files or addresses.
@@ -53,7 +53,7 @@ class Video:
 
     def _images(self, colour: bool) -> Iterator[np.ndarray]:
         for file in self.frames:
-            content = np.frombuffer(File(file.system, file.path, file.label).bytes(), np.uint8)
+            content = np.frombuffer(file.bytes(), np.uint8)
             picture = cv2.imdecode(content, int(colour)) if len(content) else None
             if picture is None:
                 raise RaysadError(f"{file} is not an image.")

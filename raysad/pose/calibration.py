@@ -10,8 +10,9 @@ from pydantic import Field, PositiveFloat, model_validator
 from raysad.configuration import Section
 from raysad.footage import Footage
 from raysad.pose.events import find_events
-from raysad.pose.pooling import FrameScores, PersonScores
-from raysad.pose.settings import EventSettings
+from raysad.pose.pooling import FrameScores, pool, pool_from_the_past
+from raysad.pose.settings import EventSettings, PoseSettings
+from raysad.pose.windows import Timeline
 from raysad.skeleton import BODY_REGIONS
 
 CURVE_POINTS = 300
@@ -43,13 +44,9 @@ class AlarmCurve(Section):
         return self.thresholds[bisect_right(self.events, allowed) - 1 if allowed else 0]
 
 
-class Calibration(Section):
+class Thresholds(Section):
     overall: AlarmCurve
     cameras: dict[str, AlarmCurve]
-    region_levels: Annotated[
-        tuple[PositiveFloat, ...], Field(min_length=len(BODY_REGIONS), max_length=len(BODY_REGIONS))
-    ]
-    """Each body region's median error."""
 
     def threshold(self, camera: str, per_hour: float) -> float:
         own = self.cameras.get(camera)
@@ -68,6 +65,16 @@ class Calibration(Section):
         )
 
 
+class Calibration(Section):
+    offline: Thresholds
+    live: Thresholds | None
+    """For scores from past frames only. None if the footage had no track long enough."""
+    region_levels: Annotated[
+        tuple[PositiveFloat, ...], Field(min_length=len(BODY_REGIONS), max_length=len(BODY_REGIONS))
+    ]
+    """Each body region's median error."""
+
+
 def last_share(footage: Footage, share: float, seed: int) -> np.ndarray:
     """Mark the last `share` of each camera's poses, with its clips in a seeded order."""
     frames, marked = footage.frames, np.zeros(len(footage.table), bool)
@@ -80,36 +87,51 @@ def last_share(footage: Footage, share: float, seed: int) -> np.ndarray:
     return marked
 
 
-def calibrate(
-    footage: Footage, people: PersonScores, frames: FrameScores, settings: EventSettings
-) -> Calibration:
-    cameras = np.array([clip.camera for clip in footage.clips])
-    person_clip = footage.clip_numbers[people.poses]
+def calibrate(timeline: Timeline, errors: np.ndarray, settings: PoseSettings) -> Calibration:
+    footage, (people, frames) = timeline.footage, pool(timeline, errors, settings.score)
+    live_poses, live_scores = pool_from_the_past(timeline, errors, settings)
+    seen = [values[~np.isnan(values)] for values in people.regions.T]
+    return Calibration(
+        offline=_thresholds(footage, people.poses, people.smoothed, settings.events, frames),
+        live=_thresholds(footage, live_poses, live_scores, settings.events)
+        if len(live_poses)
+        else None,
+        region_levels=tuple(
+            max(SMALLEST, float(np.median(values if len(values) else people.raw)))
+            for values in seen
+        ),
+    )
+
+
+def _thresholds(
+    footage: Footage,
+    poses: np.ndarray,
+    scores: np.ndarray,
+    settings: EventSettings,
+    frames: FrameScores | None = None,
+) -> Thresholds:
+    cameras, lengths = (
+        np.array(each) for each in zip(*((c.camera, c.length) for c in footage.clips), strict=True)
+    )
+    clip = footage.clip_numbers[poses]
 
     def curve(clips: np.ndarray) -> AlarmCurve:
-        own, own_frames = clips[person_clip], frames.raw[clips[frames.clip]]
-        track, frame, scores = people.track[own], people.frame[own], people.smoothed[own]
+        rows, own = poses[clips[clip]], scores[clips[clip]]
+        track, frame = footage.track_numbers[rows], footage.frames[rows]
+        highest = own.max() if frames is None else frames.raw[clips[frames.clip]].max()
         # Ranks from the highest score to the median, finest at the top, where thresholds lie.
-        ranks = np.geomspace(1, max(1, len(scores) // 2), CURVE_POINTS).astype(int)
-        levels = np.append(np.sort(scores)[-ranks], own_frames.max()).clip(SMALLEST)
-        thresholds = np.unique(levels)[::-1]
+        ranks = np.geomspace(1, max(1, len(own) // 2), CURVE_POINTS).astype(int)
+        thresholds = np.unique(np.append(np.sort(own)[-ranks], highest).clip(SMALLEST))[::-1]
         counts = [
-            len(find_events(track, frame, scores > t, settings, footage.fps)) for t in thresholds
+            len(find_events(track, frame, own > t, settings, footage.fps)) for t in thresholds
         ]
         return AlarmCurve(
-            hours=len(own_frames) / footage.fps / 3600,
+            hours=lengths[clips].sum() / footage.fps / 3600,
             thresholds=tuple(thresholds.tolist()),
             events=tuple(np.maximum.accumulate(counts).tolist()),
         )
 
-    seen = [errors[~np.isnan(errors)] for errors in people.regions.T]
-    return Calibration(
+    return Thresholds(
         overall=curve(np.ones(len(cameras), bool)),
-        cameras={
-            str(name): curve(cameras == name) for name in np.unique(cameras[np.unique(person_clip)])
-        },
-        region_levels=tuple(
-            max(SMALLEST, float(np.median(errors if len(errors) else people.raw)))
-            for errors in seen
-        ),
+        cameras={str(name): curve(cameras == name) for name in np.unique(cameras[np.unique(clip)])},
     )

@@ -74,7 +74,7 @@ class Ddpm:
 class Denoising:
     """Predict the clean future, and score by how much the network corrects the observed one."""
 
-    LOWEST, HIGHEST = 0.05, 1.6
+    LOWEST, HIGHEST = 0.1, 1.6
     # Keeps the faintest noise from taking over the loss.
     WEIGHT_FLOOR = 0.02
 

@@ -45,9 +45,9 @@ def find_events(
     """Merge each person's nearby alarms, and drop what is then too short."""
     above = np.flatnonzero(alarm)
     quiet_frames = np.diff(frame[above], prepend=0) - 1
-    opens = (np.diff(track[above], prepend=-1) != 0) | (quiet_frames > settings.merge_seconds * fps)
+    opens = (np.diff(track[above], prepend=-1) != 0) | settings.parts(quiet_frames, fps)
     first, last = above[opens], above[np.roll(opens, -1)]
-    lasts = frame[last] - frame[first] + 1 >= round(settings.min_seconds * fps, 6)
+    lasts = settings.lasts(frame[last] - frame[first] + 1, fps)
     return Events(first[lasts], last[lasts])
 
 

@@ -4,7 +4,6 @@ A pose estimator is off by a few pixels whatever the distance, so far-away and h
 look odd to the network. How much so differs from one scene to another, so it is fitted.
 """
 
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -15,27 +14,33 @@ from pydantic import PositiveFloat
 from raysad.configuration import Section
 from raysad.footage import Footage
 from raysad.pose.scorer import WindowScorer, joints_seen
-from raysad.pose.windows import Windows
+from raysad.pose.training import joints_shown
+from raysad.pose.windows import FRAMES, Windows
+from raysad.skeleton import JOINTS
 
-SAMPLE = 20_000
 # Where everyone appears alike, or far unlike anyone in training, the fit must not run away.
 RIDGE, MAX_POWER, MAX_RATIO = 0.01, 0.5, 30
 # Poses that reach this far into a picture are taken to have come from one of that size.
 FILLS_PICTURE = 0.75
 
 
+def traits(size: np.ndarray, joints: np.ndarray) -> np.ndarray:
+    """Joints seen and joints missed count apart: the first gap matters more than the tenth."""
+    return np.stack([size, joints.clip(1), 1 + FRAMES * len(JOINTS) - joints], axis=1)
+
+
 class Expectation(Section):
-    """error × (size / typical)^power × (joints / typical)^power."""
+    """`error`, times each of a window's `traits` over its typical value, to its power."""
 
     error: PositiveFloat
-    typical: tuple[PositiveFloat, PositiveFloat]
-    powers: tuple[float, float]
+    typical: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+    powers: tuple[float, float, float]
     picture: tuple[PositiveFloat, PositiveFloat]
     """The frame size in training or, if that was not given, how far the poses reached."""
     picture_given: bool
 
     def __call__(self, size: np.ndarray, joints: np.ndarray) -> np.ndarray:
-        ratios = (np.stack([size, joints], axis=1) / self.typical).clip(1 / MAX_RATIO, MAX_RATIO)
+        ratios = (traits(size, joints) / self.typical).clip(1 / MAX_RATIO, MAX_RATIO)
         return (self.error * np.prod(ratios**self.powers, axis=1)).astype(np.float32)
 
     def in_picture(self, frame_size: tuple[int, int] | None) -> Self:
@@ -45,7 +50,7 @@ class Expectation(Section):
         filled = max(ours / theirs for ours, theirs in zip(self.picture, frame_size, strict=True))
         if not self.picture_given and FILLS_PICTURE < filled < 1 / FILLS_PICTURE:
             return self
-        return self.model_copy(update={"typical": (self.typical[0] / filled, self.typical[1])})
+        return self.model_copy(update={"typical": (self.typical[0] / filled, *self.typical[1:])})
 
     def spans_another_picture(self, footage: Footage) -> bool:
         reach = (
@@ -58,24 +63,25 @@ class Expectation(Section):
         return wider and footage.frame_size is None
 
 
-def fit_expectation(scorer: WindowScorer, windows: Windows, most: int) -> Expectation:
-    """Ridge regression in logarithms, on an even sample of at most `most` training windows."""
-    sample = replace(
-        windows, starts=windows.starts[:: 1 + len(windows) // max(1, min(most, SAMPLE))]
-    )
-    cut = sample.cut(slice(None))
+def fit_expectation(scorer: WindowScorer, sample: np.ndarray) -> Expectation:
+    """Ridge regression in logarithms, on training windows that are cut already."""
+    # Occluded as in training, so that it knows incomplete skeletons even where all are whole.
+    settings = scorer.network.settings
+    cut = sample * joints_shown(np.random.default_rng(settings.seed), len(sample), settings)
     _, weight, size = scorer.normaliser(torch.from_numpy(cut))
-    traits = np.log(np.stack([size.numpy(), joints_seen(weight)], axis=1), dtype=np.float64)
-    errors = np.log(scorer(sample)[:, :, 0].mean(axis=1).clip(1e-9), dtype=np.float64)
-    typical = np.median(traits, axis=0)
-    traits = (traits - typical).clip(-np.log(MAX_RATIO), np.log(MAX_RATIO))
-    centred = traits - traits.mean(axis=0)
-    powers = np.linalg.solve(centred.T @ centred + RIDGE * len(cut) * np.eye(2), centred.T @ errors)
+    logs = np.log(traits(size.numpy(), joints_seen(weight)), dtype=np.float64)
+    errors = np.log(scorer(Windows.of_cut(cut))[:, :, 0].mean(axis=1).clip(1e-9), dtype=np.float64)
+    typical = np.median(logs, axis=0)
+    logs = (logs - typical).clip(-np.log(MAX_RATIO), np.log(MAX_RATIO))
+    centred = logs - logs.mean(axis=0)
+    powers = np.linalg.solve(
+        centred.T @ centred + RIDGE * len(cut) * np.eye(len(typical)), centred.T @ errors
+    )
     powers = powers.clip(-MAX_POWER, MAX_POWER)
     frame_size = scorer.normaliser.frame_size
     reach = np.quantile(abs(cut[..., :2].reshape(-1, 2)), 0.9999, axis=0).clip(1e-9)
     return Expectation(
-        error=np.exp((errors - traits @ powers).mean()),
+        error=np.exp((errors - logs @ powers).mean()),
         typical=np.exp(typical).tolist(),
         powers=powers.tolist(),
         picture=frame_size or reach.tolist(),

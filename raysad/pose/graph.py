@@ -14,7 +14,8 @@ ATTENTION_SLOPE = 0.2
 
 def nearest_nodes(vectors: Tensor, count: int) -> Tensor:
     """Equations 1 and 2: for each node, the `count` others whose vectors point most alike."""
-    unit = functional.normalize(vectors.detach().float(), dim=1)
+    # In float64, which mixed precision leaves alone, so that training and scoring see one graph.
+    unit = functional.normalize(vectors.detach().double(), dim=1)
     return (unit @ unit.T).fill_diagonal_(-torch.inf).topk(count, dim=1).indices
 
 

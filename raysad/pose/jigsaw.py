@@ -5,6 +5,8 @@ from itertools import combinations
 import numpy as np
 
 Regions = list[list[int]]
+JigsawMemory = tuple[Regions, list[list[int]], int]
+"""The regions in use, the graph that they came from, and the step when they may next change."""
 
 
 def find_regions(neighbours: np.ndarray, count: int) -> Regions:
@@ -64,19 +66,18 @@ class PuzzleMaker:
 
     def __init__(self, kind: str, count: int) -> None:
         self.kind, self.count = kind, count
-        self.regions: Regions = []
-        self._graph = np.empty(0)
-        self._due = 0
+        self.memory: JigsawMemory = ([], [], 0)
 
     def draw(
         self, neighbours: np.ndarray, step: int, random: np.random.Generator
     ) -> tuple[np.ndarray, int]:
         """The rearranged graph, and its class."""
+        regions, known_graph, due = self.memory
         graph = np.sort(neighbours, axis=1)
-        if step >= self._due and not np.array_equal(graph, self._graph):
-            self.regions = find_regions(graph, self.count)
-            self._graph, self._due = graph, step + self.REFRESH_STEPS
+        if step >= due and graph.tolist() != known_graph:
+            regions = find_regions(graph, self.count)
+            self.memory = (regions, graph.tolist(), step + self.REFRESH_STEPS)
         answer = int(random.integers(puzzle_classes(self.kind, self.count)))
-        if self.kind == "intra" and answer and len(self.regions[answer - 1]) == 1:
+        if self.kind == "intra" and answer and len(regions[answer - 1]) == 1:
             answer = 0  # one node cannot be shuffled
-        return rearrange(neighbours, self.regions, self.kind, answer, random), answer
+        return rearrange(neighbours, regions, self.kind, answer, random), answer

@@ -1,8 +1,11 @@
 """A trained pose detector: all that a model folder holds."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 
 from raysad.configuration import Section
+from raysad.errors import RaysadError
 from raysad.pose.calibration import Calibration
 from raysad.pose.diffusion import DIFFUSIONS
 from raysad.pose.expectation import Expectation
@@ -10,6 +13,9 @@ from raysad.pose.network import Network, Weights
 from raysad.pose.normalise import Normaliser, Scaler
 from raysad.pose.scorer import WindowScorer
 from raysad.pose.settings import PoseSettings
+
+# The most network calls a window at which one core keeps up with a busy camera.
+LIVE_CALLS = 8
 
 
 class TrainingRecord(Section):
@@ -56,6 +62,26 @@ class Model:
     def settings(self) -> PoseSettings:
         return self.network.settings
 
+    @cached_property
+    def name(self) -> str:
+        """A digest of all that decides its answers, so that a reply can say who gave it."""
+        network = self.network
+        digest = hashlib.sha256(
+            repr((network.settings, network.scaler, network.expectation, self.calibration)).encode()
+        )
+        for key in sorted(network.weights):
+            digest.update(network.weights[key].tobytes())
+        return digest.hexdigest()[:12]
+
+    def require_live(self, gpu: bool) -> None:
+        if (calls := self.network.calls_per_window) > LIVE_CALLS and not gpu:
+            raise RaysadError(
+                f"This model takes {calls:,} network calls a window, too slow to stream on a CPU. "
+                "Score whole clips with it, use a GPU, or train with the default recipe."
+            )
+
     def threshold(self, camera: str = "") -> float:
         """The raw score above which this camera raises an alarm."""
-        return self.calibration.threshold(camera, self.settings.calibration.false_alarms_per_hour)
+        return self.calibration.offline.threshold(
+            camera, self.settings.calibration.false_alarms_per_hour
+        )

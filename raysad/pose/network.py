@@ -50,7 +50,7 @@ class Network(nn.Module):
         return {"total": total_loss(losses, self.settings.train), **losses}
 
     def weights(self) -> Weights:
-        return {name: value.cpu().numpy() for name, value in self.state_dict().items()}
+        return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
 
     def load_weights(self, weights: Mapping[str, np.ndarray]) -> None:
         self.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})

@@ -9,11 +9,9 @@ import torch
 from torch import Tensor
 
 from raysad.pose.settings import WindowSettings
-from raysad.pose.windows import Windows
 from raysad.skeleton import JOINTS
 
 BOX_MARGIN = 0.1
-SCALER_SAMPLE = 200_000
 # One wild detection must not overflow the network or swamp a batch.
 LARGEST_VALUE = 20.0
 _HALF = math.sqrt(0.5)
@@ -93,13 +91,13 @@ def by_box(poses: Tensor, frame_size: tuple[int, int] | None) -> Tensor:
 
 
 def fit_normaliser(
-    windows: Windows, settings: WindowSettings, frame_size: tuple[int, int] | None
+    sample: np.ndarray, settings: WindowSettings, frame_size: tuple[int, int] | None
 ) -> Normaliser:
+    """`sample` holds training windows that are cut already."""
     if settings.normalise == "window":
         return Normaliser(settings)
     from sklearn.preprocessing import RobustScaler  # slow to import, and only `box` needs it
 
-    sample = windows.keypoints[:: 1 + len(windows.keypoints) // SCALER_SAMPLE]
     boxed = by_box(torch.from_numpy(sample), frame_size).numpy().reshape(-1, 2 * len(JOINTS))
     boxed[:, np.isnan(boxed).all(axis=0)] = 0  # a joint that the estimator never gives
     fitted = RobustScaler(quantile_range=(10, 90)).fit(boxed)

@@ -1,13 +1,14 @@
 """From windows' errors to a raw score for each person in each frame, and for each frame."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
 from raysad.footage import Footage
-from raysad.pose.settings import ScoreSettings
-from raysad.pose.windows import Timeline
+from raysad.pose.settings import PoseSettings, ScoreSettings
+from raysad.pose.windows import Timeline, steadying_kernel
 
 GAUSSIAN_REACH = 4  # in σ
 
@@ -80,6 +81,34 @@ def pool(
         PersonScores(poses, track, frame, own, smoothed, regions),
         FrameScores(frame_clip, np.arange(len(raw)) - shift[frame_clip], unsmoothed, raw, people),
     )
+
+
+def live_decay(settings: ScoreSettings, fps: float) -> float:
+    """How much of a live score carries over from one frame to the next."""
+    return math.exp(-1 / (settings.smoothing_seconds * fps)) if settings.smoothing_seconds else 0
+
+
+def pool_from_the_past(
+    timeline: Timeline, errors: np.ndarray, settings: PoseSettings
+) -> tuple[np.ndarray, np.ndarray]:
+    """The poses that a `Stream` would score, and its raw scores, for whole footage at once."""
+    footage, starts, span = timeline.footage, timeline.windows.starts, timeline.windows.span
+    wanted = timeline.rows - span + 1 - len(steadying_kernel(settings.window, footage.fps)) // 2
+    window = np.searchsorted(starts, wanted).clip(max=len(starts) - 1)
+    poses, window = timeline.poses[starts[window] == wanted], window[starts[window] == wanted]
+    steps, decay = (
+        np.diff(footage.frames[poses], prepend=0),
+        live_decay(settings.score, footage.fps),
+    )
+    goes_on = (np.diff(footage.track_numbers[poses], prepend=-1) == 0) & (steps < span)
+    carried = np.where(goes_on, decay ** steps.clip(1), 0)
+    # sums[i] += carried[i] * sums[i - 1], in doubling strides rather than one by one.
+    sums, stride = np.stack([errors[window, :, 0].mean(axis=1), np.ones(len(poses))]), 1
+    while carried.max(initial=0) > 1e-9:
+        sums[:, stride:] += carried[stride:] * sums[:, :-stride]
+        carried[stride:] *= carried[:-stride].copy()
+        stride *= 2
+    return poses, sums[0] / sums[1]
 
 
 def _mean_over_windows(timeline: Timeline, values: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from raysad.pose.windows import PAST, Windows
 from raysad.skeleton import BODY_REGIONS, JOINTS
 
 # Futures a U-Net call. On a CPU, few enough for the activations to stay in cache.
-CPU_CALL, GPU_CALL = 150, 16_384
+CPU_CALL, GPU_CALL, SIZE_STEP = 156, 16_380, 12
 # Windows that are cut, normalised and conditioned together, in U-Net calls.
 CALLS_PER_BLOCK = 10
 MEMBERS = torch.tensor(
@@ -73,6 +73,8 @@ class WindowScorer:
     @torch.inference_mode()
     def score(self, keypoints: np.ndarray) -> np.ndarray:
         """The errors of windows that are already cut, (windows, frames, joints, 3)."""
+        if not len(keypoints):
+            return np.empty((0, self.settings.views, COLUMNS), np.float32)
         cut, views = torch.from_numpy(keypoints).to(self.device), []
         for view in range(self.settings.views):
             poses, weight, size = self.normaliser(cut, view)
@@ -94,8 +96,13 @@ class WindowScorer:
         """The root mean square of what the network would change in the observed future."""
 
         def unet(poses: Tensor, condition: Tensor) -> Tensor:
+            # oneDNN compiles a kernel for each shape that it meets, so keep to a few.
+            count = len(poses)
+            if count % SIZE_STEP:
+                padded = torch.arange(count + -count % SIZE_STEP).clamp(max=count - 1)
+                poses, condition = poses[padded], condition[padded]
             calls = zip(poses.split(self._call), condition.split(self._call), strict=True)
-            return torch.cat([self.unet(*call) for call in calls])
+            return torch.cat([self.unet(*call) for call in calls])[:count]
 
         predict = self.network.predictor(unet, condition, weight)
         clean = diffusion.denoise(predict, future, future.new_tensor([self.settings.noise]))

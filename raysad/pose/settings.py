@@ -33,18 +33,20 @@ class NetworkSettings(Section):
 
 
 class TrainSettings(Section):
-    steps: int | None = Field(4000, ge=1)
+    steps: int | None = Field(2000, ge=1)
     """None trains for `epochs` instead."""
     epochs: int = Field(120, ge=1)
     batch_size: int = Field(256, ge=1, le=65536)
     """Windows a step, over all workers together."""
     views: int = Field(1, ge=1, le=5)
-    occlusion: float = Field(0.25, ge=0, le=1)
+    occlusion: float = Field(0.5, ge=0, le=1)
     """The share of windows in which some joints are hidden."""
     learning_rate: float = Field(4e-3, gt=0)
     schedule: Literal["one_cycle", "exponential"] = "one_cycle"
     weight_decay: float = Field(0.01, ge=0)
     max_gradient_norm: float | None = Field(1.0, gt=0)
+    mixed_precision: bool = True
+    """bfloat16 products, on a GPU that has them."""
     forecast_weight: float = Field(0.01, ge=0)
     """λ1 of equation 10."""
     puzzle_weight: float = Field(1.0, ge=0)
@@ -55,7 +57,7 @@ class TrainSettings(Section):
 
 class ScoreSettings(Section):
     views: int = Field(1, ge=1, le=5)
-    noise: float = Field(0.06, ge=0.05, le=1.6)
+    noise: float = Field(0.1, ge=0.1, le=1.6)
     """The σ that `denoising` is told the observed future carries."""
     samples: int = Field(50, ge=1, le=1000)
     """M: futures that `ddpm` draws for each window."""
@@ -74,6 +76,14 @@ class ScoreSettings(Section):
 class EventSettings(Section):
     min_seconds: float = Field(0.4, ge=0)
     merge_seconds: float = Field(1.0, ge=0)
+
+    def lasts(self, frames: Any, fps: float) -> Any:
+        """Whether alarms that span so many frames make an event."""
+        return frames >= round(self.min_seconds * fps, 6)
+
+    def parts(self, quiet_frames: Any, fps: float) -> Any:
+        """Whether so many frames with no alarm end one."""
+        return quiet_frames > self.merge_seconds * fps
 
 
 class CalibrationSettings(Section):

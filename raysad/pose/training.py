@@ -2,8 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,8 +14,8 @@ from torch import Tensor, distributed, nn
 from raysad.errors import RaysadError
 from raysad.pose.conditioning import GraphConditioning, Puzzle
 from raysad.pose.diffusion import FUTURE_SHAPE
-from raysad.pose.jigsaw import PuzzleMaker
-from raysad.pose.network import Network
+from raysad.pose.jigsaw import JigsawMemory, PuzzleMaker
+from raysad.pose.network import Network, Weights
 from raysad.pose.normalise import Normaliser
 from raysad.pose.settings import PoseSettings
 from raysad.pose.windows import FRAMES, Windows
@@ -33,6 +35,8 @@ class TrainingPlan:
     normaliser: Normaliser
     windows: int
     """Over all workers."""
+    rounds: int = 1
+    """Pools that each worker's windows are split into, as it holds only one at a time."""
 
     @property
     def steps_per_epoch(self) -> float:
@@ -55,11 +59,26 @@ class TrainingPlan:
 @dataclass(frozen=True)
 class TrainingReport:
     step: int
-    seconds: float
-    """Since the first step began."""
     learning_rate: float
     losses: dict[str, float]
     """This rank's, as means since the last report."""
+
+
+class Reached(NamedTuple):
+    step: int
+    seconds: float
+    """Spent in steps."""
+    loss: float
+    jigsaw: JigsawMemory
+
+
+@dataclass(frozen=True)
+class TrainingState:
+    """All that it takes to go on as if nothing had happened. It is the same on every rank."""
+
+    weights: Weights
+    moments: Weights
+    reached: Reached
 
 
 class Trainer:
@@ -68,6 +87,7 @@ class Trainer:
     def __init__(self, plan: TrainingPlan, device: torch.device | str = "cpu") -> None:
         self.plan, self.settings, self.device = plan, plan.settings, torch.device(device)
         self.network = Network(self.settings).to(device)
+        self.step, self.seconds, self.loss = 0, 0.0, 0.0
         together = distributed.is_initialized()
         self.rank = distributed.get_rank() if together else 0
         self.ranks = distributed.get_world_size() if together else 1
@@ -82,23 +102,57 @@ class Trainer:
         self._optimiser = torch.optim.AdamW(
             self.network.parameters(), weight_decay=self.settings.train.weight_decay, fused=True
         )
+        on_gpu = self.device.type == "cuda" and self.settings.train.mixed_precision
+        self._mixed_precision = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
         self._puzzles = PuzzleMaker(self.settings.network.puzzle, self.settings.network.regions)
 
     def fit(
-        self, windows: Windows, report: Callable[[TrainingReport], None] = lambda _: None
+        self,
+        pools: Iterable[Windows],
+        report: Callable[[TrainingReport], None] = lambda _: None,
+        until: int | None = None,
     ) -> Network:
-        """Train on this rank's windows."""
-        began, recent = time.perf_counter(), []
-        for step in range(self.plan.steps):
-            random = np.random.default_rng([self.settings.seed, step, self.rank + 1])
-            chosen = random.integers(len(windows), size=self.share.stop - self.share.start)
-            recent.append(self.backward(windows.cut(chosen), step))
-            self._update(step)
-            if (step + 1) % REPORT_STEPS == 0 or step + 1 == self.plan.steps:
-                seconds, rate = time.perf_counter() - began, self.plan.learning_rate(step)
-                report(TrainingReport(step + 1, seconds, rate, _mean_losses(recent)))
-                recent.clear()
+        """Train on, up to step `until`. Each of `plan.rounds` pools has its turn."""
+        until, plan, recent = min(until or self.plan.steps, self.plan.steps), self.plan, []
+        self.network.train()
+        for number, windows in enumerate(pools, 1):
+            while self.step < min(until, plan.steps * number // plan.rounds):
+                began = time.perf_counter()
+                random = np.random.default_rng([self.settings.seed, self.step, self.rank + 1])
+                chosen = random.integers(len(windows), size=self.share.stop - self.share.start)
+                recent.append(self.backward(windows.cut(chosen), self.step))
+                self._update(self.step)
+                self.step += 1
+                self.seconds += time.perf_counter() - began
+                if self.step % REPORT_STEPS == 0 or self.step == until:
+                    losses = _mean_losses(recent)
+                    self.loss = losses["total"]
+                    report(TrainingReport(self.step, plan.learning_rate(self.step - 1), losses))
+                    recent.clear()
+            if self.step >= until:
+                break
         return self.network.eval()
+
+    def state(self) -> TrainingState:
+        moments = {
+            f"{number}.{name}": value.cpu().numpy().copy()
+            for number, each in self._optimiser.state_dict()["state"].items()
+            for name, value in each.items()
+        }
+        return TrainingState(
+            self.network.weights(),
+            moments,
+            Reached(self.step, self.seconds, self.loss, self._puzzles.memory),
+        )
+
+    def restore(self, state: TrainingState) -> None:
+        self.network.load_weights(state.weights)
+        moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        for key, value in state.moments.items():
+            number, _, name = key.partition(".")
+            moments[int(number)][name] = torch.tensor(value)
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
+        self.step, self.seconds, self.loss, self._puzzles.memory = state.reached
 
     def backward(self, keypoints: np.ndarray, step: int) -> dict[str, Tensor]:
         """Leave the global batch's gradients on the network, given this rank's share of it."""
@@ -111,13 +165,16 @@ class Trainer:
                 random.integers(self.settings.train.views, size=size),
                 random.random(size, np.float32),
                 random.standard_normal((size, *FUTURE_SHAPE), np.float32),
-                _joints_shown(random, size, self.settings),
+                joints_shown(random, size, self.settings),
             )
         )
         windows = (torch.from_numpy(keypoints) * shown).to(self.device)
         poses, weight, _ = self.plan.normaliser(windows, view)
         puzzle = self._puzzle(step, random)
-        losses = self._module(poses, weight, draw.to(self.device), noise.to(self.device), puzzle)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._mixed_precision):
+            losses = self._module(
+                poses, weight, draw.to(self.device), noise.to(self.device), puzzle
+            )
         self._optimiser.zero_grad()
         # Ranks' gradients are averaged, but their shares of the batch can differ by a window.
         (losses["total"] * (len(poses) * self.ranks / size)).backward()
@@ -138,7 +195,7 @@ class Trainer:
         self._optimiser.step()
 
 
-def _joints_shown(random: np.random.Generator, size: int, settings: PoseSettings) -> np.ndarray:
+def joints_shown(random: np.random.Generator, size: int, settings: PoseSettings) -> np.ndarray:
     """Hide a few joints in some windows, for part of the time or all of it.
 
     Else a model of complete skeletons would take any hidden or doubted joint for an anomaly.

@@ -6,12 +6,14 @@ import pyarrow as pa
 from raysad.footage import Footage
 from raysad.pose.events import REASONS, find_events, name_regions, squash
 from raysad.pose.model import Model
-from raysad.pose.pooling import FrameScores, PersonScores
+from raysad.pose.pooling import PersonScores, pool
 from raysad.pose.settings import EventSettings
+from raysad.pose.windows import Timeline
 from raysad.results import PoseResults
 
 
-def judge(footage: Footage, people: PersonScores, frames: FrameScores, model: Model) -> PoseResults:
+def judge(timeline: Timeline, errors: np.ndarray, model: Model) -> PoseResults:
+    footage, (people, frames) = timeline.footage, pool(timeline, errors, model.settings.score)
     thresholds = np.array([model.threshold(clip.camera) for clip in footage.clips])
     own_threshold = thresholds[footage.clip_numbers[people.poses]]
     regions = name_regions(people.regions / model.calibration.region_levels)
@@ -38,6 +40,7 @@ def judge(footage: Footage, people: PersonScores, frames: FrameScores, model: Mo
     }
     summary = {
         "detector": "pose",
+        "model": model.name,
         "recipe": model.training.recipe,
         "settings": model.settings.model_dump(),
         "fps": footage.fps,

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
+from raysad.errors import RaysadError
 from raysad.footage import Footage
 from raysad.pose.settings import WindowSettings
 from raysad.skeleton import JOINTS
@@ -17,7 +18,7 @@ FRAMES = PAST + FUTURE
 # Fewer joints than this, in the past or in the future, say nothing about how a body moved.
 MIN_JOINTS = 5
 # A joint's weight rises from 0 to 1 between these confidences.
-DOUBTFUL, SURE = 0.15, 0.5
+DOUBTFUL, SURE = 0.2, 0.5
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,7 @@ class Windows:
 
     @property
     def span(self) -> int:
-        """Rows that a window covers."""
-        return math.ceil(round((FRAMES - 1) * self.spacing, 6)) + 1
+        return span_of(self.spacing)
 
     def cut(self, which: np.ndarray | slice) -> np.ndarray:
         """(windows, frames, joints, 3)."""
@@ -56,6 +56,11 @@ class Windows:
             starts = self.starts[first : first + size]
             rows = self.keypoints[starts[0] : starts[-1] + self.span]
             yield replace(self, keypoints=rows, starts=starts - starts[0])
+
+    @classmethod
+    def of_cut(cls, cut: np.ndarray) -> Self:
+        """Windows that are cut already."""
+        return cls(cut.reshape(-1, *cut.shape[2:]), FRAMES * np.arange(len(cut)), 1)
 
     @classmethod
     def join(cls, pieces: Sequence[Self]) -> Self:
@@ -104,21 +109,45 @@ def steady(poses: np.ndarray, kernel: np.ndarray) -> None:
     """Move each joint that was seen to its weighted mean over nearby rows."""
     if len(kernel) == 1:
         return
-    for joint in np.moveaxis(poses, -2, 0):  # one at a time, to bound the memory
-        x, y, weight = np.moveaxis(joint, -1, 0).astype(np.float64)
-        *sums, total = ndimage.correlate1d(
-            [x * weight, y * weight, weight], kernel, 1, mode="constant"
+    for part in np.array_split(
+        poses, min(len(JOINTS), 1 + len(poses) // 10_000), axis=1
+    ):  # bounds the memory
+        weight = part[..., 2:]
+        sums = np.concatenate([part[..., :2] * weight, weight], axis=-1)
+        ndimage.correlate1d(sums, kernel, 0, sums, mode="constant")
+        np.divide(sums[..., :2], sums[..., 2:], out=part[..., :2], where=weight > 0)
+
+
+def complete_enough(joints: np.ndarray, starts: np.ndarray, spacing: float) -> np.ndarray:
+    """Mark the windows worth scoring, given how many joints each row has."""
+    nearest = np.floor(np.arange(FRAMES) * spacing + 0.5).astype(int)
+    past, future = (sum(joints[starts + at] for at in half) for half in nearest.reshape(2, -1))
+    return np.minimum(past, future) >= MIN_JOINTS
+
+
+def spacing_of(settings: WindowSettings, fps: float) -> float:
+    return round(settings.spacing_seconds * fps, 6)
+
+
+def span_of(spacing: float) -> int:
+    """Rows that a window covers."""
+    return math.ceil(round((FRAMES - 1) * spacing, 6)) + 1
+
+
+def timeline_to_score(footage: Footage, settings: WindowSettings) -> Timeline:
+    timeline = lay_out(footage, settings)
+    if not len(timeline.windows):
+        raise RaysadError(
+            f"{footage.source} has no track long and complete enough to score. At {footage.fps:g} "
+            f"frames a second (--fps), a window spans {timeline.windows.span} frames."
         )
-        joint[..., :2] = np.moveaxis(np.array(sums) / np.where(weight > 0, total, np.inf), 0, -1)
+    return timeline
 
 
 def lay_out(footage: Footage, settings: WindowSettings) -> Timeline:
     poses = weighted(footage.keypoints(), footage.confidences(), settings)
-    spacing = round(settings.spacing_seconds * footage.fps, 6)
-    span, kernel = (
-        Windows(poses, np.empty(0, int), spacing).span,
-        steadying_kernel(settings, footage.fps),
-    )
+    spacing = spacing_of(settings, footage.fps)
+    span, kernel = span_of(spacing), steadying_kernel(settings, footage.fps)
     # With a mask, windows may hang over a run's ends, so that short tracks are scored too.
     overhang = math.floor((PAST - 1) * spacing) if settings.mask_missing else 0
 
@@ -135,9 +164,7 @@ def lay_out(footage: Footage, settings: WindowSettings) -> Timeline:
     if settings.mask_missing:
         counts = np.zeros(len(dense), int)
         counts[row] = joints[kept]
-        nearest = np.floor(np.arange(FRAMES) * spacing + 0.5).astype(int)
-        past, future = (sum(counts[starts + at] for at in half) for half in nearest.reshape(2, -1))
-        starts = starts[np.minimum(past, future) >= MIN_JOINTS]
+        starts = starts[complete_enough(counts, starts, spacing)]
     covered = np.searchsorted(starts, row, "right") > np.searchsorted(starts, row - span, "right")
     return Timeline(footage, Windows(dense, starts, spacing), kept[covered], row[covered])
 

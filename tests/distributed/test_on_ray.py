@@ -1,11 +1,9 @@
-import ipaddress
 import os
 import subprocess
 import sys
 import threading
 
 import numpy as np
-import psutil
 import pytest
 import ray
 import ray.train.torch
@@ -14,29 +12,19 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import raysad
 from raysad import synthetic
-from raysad.api.train import prepare
 from raysad.io.inputs import read_poses
 from raysad.io.video import write_video
+from raysad.pose.preparation import prepare
 from raysad.pose.settings import RECIPES
 from raysad.pose.training import Trainer
-from tests.helpers import moving_squares
+from tests.helpers import listening_addresses, moving_squares
 
 pytestmark = pytest.mark.usefixtures("local_ray")
 
 
-def listening_addresses():
-    found = set()
-    for process in psutil.Process().children(recursive=True):
-        try:
-            found |= {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"}
-        except psutil.Error:
-            continue
-    return {ipaddress.ip_address(ip.removeprefix("::ffff:")) for ip in found}
-
-
 def test_two_workers_gradients_equal_one_workers(normal):
-    prepared = prepare(read_poses(normal), RECIPES["default"].changed({"train.batch_size": 33}))
-    plan, batch = prepared.plan, prepared.windows.cut(slice(0, 3300, 100))
+    prepared = prepare([read_poses(normal)], RECIPES["default"].changed({"train.batch_size": 33}))
+    plan, batch = prepared.plan, prepared.sample[:33]
 
     def gradients():
         trainer = Trainer(plan)

@@ -131,7 +131,7 @@ def test_sampling_takes_nine_steps_and_the_last_adds_no_noise():
 
 def test_denoising_scales_its_input_and_weighs_its_error():
     one = torch.ones(1, 1, 1, 1)
-    loss = Denoising().losses(lambda x, _: x, 2 * one, torch.tensor([0.8]), one)  # σ = 0.8
+    loss = Denoising().losses(lambda x, _: x, 2 * one, torch.tensor([0.75]), one)  # σ = 0.8
     assert loss.item() == pytest.approx((2.8 / math.sqrt(1.64) - 2) ** 2 / 0.66, rel=1e-4)
 
 

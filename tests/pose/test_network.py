@@ -4,6 +4,7 @@ import torch
 
 from raysad.errors import RaysadError
 from raysad.io.inputs import read_poses
+from raysad.io.runs import read_state, write_state
 from raysad.pose.network import Network
 from raysad.pose.normalise import fit_normaliser
 from raysad.pose.settings import RECIPES
@@ -19,7 +20,9 @@ def windows_of(settings):
 def trainer(recipe, changes):
     settings = RECIPES[recipe].changed({"train.steps": 3, "train.batch_size": 16} | changes)
     windows = windows_of(settings)
-    plan = TrainingPlan(settings, fit_normaliser(windows, settings.window, None), len(windows))
+    plan = TrainingPlan(
+        settings, fit_normaliser(windows.cut(slice(None)), settings.window, None), len(windows)
+    )
     return Trainer(plan), windows
 
 
@@ -50,7 +53,7 @@ def test_every_alternative_trains_every_weight(recipe, changes, side_losses):
 def test_the_seed_decides_the_weights():
     def weights(seed):
         training, windows = trainer("default", {"seed": seed})
-        return training.fit(windows).weights()["unet.shifts.weight"]
+        return training.fit([windows]).weights()["unet.shifts.weight"]
 
     assert np.array_equal(weights(1), weights(1))
     assert not np.array_equal(weights(1), weights(2))
@@ -59,7 +62,7 @@ def test_the_seed_decides_the_weights():
 def test_divergence_is_an_error_not_a_model():
     training, windows = trainer("default", {"train.learning_rate": 1e12, "network.puzzle": "none"})
     with pytest.raises(RaysadError, match="diverged"):
-        training.fit(windows)
+        training.fit([windows])
 
 
 @pytest.mark.parametrize("which", ["model", "paper_model"])
@@ -79,3 +82,14 @@ def test_a_window_scores_the_same_in_any_batch(which, request):
     apart = np.concatenate([scorer(piece) for piece in windows.pieces(7)])
     np.testing.assert_allclose(apart, scorer(windows), rtol=1e-4, atol=1e-6)
     assert torch.get_num_threads() == threads
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_training_goes_on_from_its_state_as_if_never_stopped(recipe, tmp_path):
+    (whole, windows), (first, _), (second, _) = (
+        trainer(recipe, {"train.steps": 12}) for _ in range(3)
+    )
+    first.fit([windows], until=5)
+    write_state(first.state(), tmp_path)
+    second.restore(read_state(tmp_path))
+    np.testing.assert_equal(second.fit([windows]).weights(), whole.fit([windows]).weights())

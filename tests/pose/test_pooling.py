@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from raysad.io.inputs import read_poses
-from raysad.pose.calibration import AlarmCurve, Calibration, last_share
+from raysad.pose.calibration import AlarmCurve, Thresholds, last_share
 from raysad.pose.events import REASONS, find_events, name_regions, squash
 from raysad.pose.pooling import pool
 from raysad.pose.settings import RECIPES, EventSettings
@@ -89,7 +89,7 @@ def test_a_region_is_named_only_when_it_stands_out():
 def test_threshold_follows_the_rate_and_a_camera_needs_enough_footage_for_its_own():
     overall = AlarmCurve(hours=1, thresholds=(9, 8, 7, 6, 5), events=(0, 0, 2, 5, 30))
     own = AlarmCurve(hours=0.5, thresholds=(4, 3, 2), events=(0, 3, 4))
-    calibration = Calibration(overall=overall, cameras={"door": own}, region_levels=(1,) * 6)
+    calibration = Thresholds(overall=overall, cameras={"door": own})
     assert [calibration.threshold("door", rate) for rate in (0.5, 1, 2, 5, 6)] == [9, 8, 7, 6, 3]
     assert calibration.threshold("unseen", 6) == 6
     assert "highest normal score" in calibration.shortfall(0.5)

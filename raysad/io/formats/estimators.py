@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from raysad.errors import RaysadError
 from raysad.io.files import File
 from raysad.io.formats.reading import Part, Reading, first_numbers
-from raysad.skeleton import JOINTS, LAYOUTS, wrong_joint_count
+from raysad.skeleton import JOINTS, LAYOUTS, pose_columns, wrong_joint_count
 
 Pose = tuple[str, float, Any]
 """The track ('' for none), the frame, and x, y and confidence for each joint in turn."""
@@ -29,12 +29,7 @@ def _table(source: object, poses: Iterable[Pose]) -> pa.Table:
             raise wrong_joint_count(source, f"{length / 3:g}")
     values = np.array(rows or np.empty((0, 3 * len(JOINTS))), np.float64)
     values = values.reshape(len(rows), values.shape[1] // 3, 3)
-    values = values[:, LAYOUTS[values.shape[1]]]
-    columns = {
-        f"{joint}_{field}": values[:, place, index]
-        for place, joint in enumerate(JOINTS)
-        for index, field in enumerate(("x", "y", "conf"))
-    }
+    columns = pose_columns(values[:, LAYOUTS[values.shape[1]]])
     return pa.table(
         {"track": pa.array(tracks, pa.string()), "frame": np.array(frames, float)} | columns
     )

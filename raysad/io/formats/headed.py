@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from raysad.io.files import File
 from raysad.io.formats.reading import Part, Reading, first_numbers
-from raysad.io.tables import column_names, read_table
+from raysad.io.tables import column_names, read_by_clip
 from raysad.skeleton import CONFIDENCE_COLUMNS, COORDINATE_COLUMNS
 
 COLUMNS = frozenset(
@@ -29,4 +29,5 @@ def fits_tracks(file: File) -> bool:
 
 def read(files: list[File], reading: Reading) -> Iterator[Part]:
     for file, clip in reading.clips(files):
-        yield Part(str(file), clip, read_table(file, COLUMNS))
+        for table in read_by_clip(file, COLUMNS):
+            yield Part(str(file), clip, table)

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from raysad.skeleton import COORDINATE_COLUMNS, wrong_joint_count
 COLUMNS = ("frame", *COORDINATE_COLUMNS)
 # Tracker files have at most this many.
 FEWEST_COLUMNS = 11
+BATCH_BYTES = 16 * 2**20
 
 
 def fits(file: File) -> bool:
@@ -24,10 +26,23 @@ def fits(file: File) -> bool:
 
 
 def read(files: list[File], reading: Reading) -> Iterator[Part]:
-    if {"training", "testing"} <= {folder for file in files for folder in file.folders[-5:]} - {
-        *_shared_folders(files)
-    }:
+    below = {*posixpath.commonpath([file.path for file in files]).split("/")}
+    if {"training", "testing"} <= {folder for file in files for folder in file.folders} - below:
         raise RaysadError(f"{reading.root} holds both training/ and testing/. Name one of them.")
+    # By clip, so that copies of a clip meet, and are counted once.
+    batch, size = list[File](), 0
+    for _, clip_files in groupby(sorted(files, key=_clip), key=_clip):
+        for file in clip_files:
+            batch.append(file)
+            size += file.size
+        if size >= BATCH_BYTES:
+            yield Part(str(reading.root), "", _table(batch))
+            batch, size = [], 0
+    if batch:
+        yield Part(str(reading.root), "", _table(batch))
+
+
+def _table(files: list[File]) -> pa.Table:
     # Tens of thousands of small files parse far faster as one.
     contents = [_rows(file) for file in files]
     try:
@@ -42,11 +57,7 @@ def read(files: list[File], reading: Reading) -> Iterator[Part]:
     cameras = [clip.partition("_")[0] if "_" in clip else DEFAULT_CAMERA for clip in clips]
     for name, values in (("clip", clips), ("camera", cameras), ("track", [f.stem for f in files])):
         table = table.append_column(name, pa.array(values).take(owner))
-    yield Part(str(reading.root), "", table)
-
-
-def _shared_folders(files: list[File]) -> list[str]:
-    return posixpath.commonpath([file.path for file in files]).split("/")
+    return table
 
 
 def _rows(file: File) -> bytes:

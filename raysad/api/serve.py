@@ -1,0 +1,87 @@
+"""`raysad serve`."""
+
+import socket
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from raysad.api.score import with_changes
+from raysad.distributed.runtime import connected
+from raysad.distributed.serve import GPU_SHARE, Arguments, running
+from raysad.errors import RaysadError
+from raysad.io.files import PathLike
+from raysad.io.models import read_model
+from raysad.io.settings import gather_changes
+from raysad.placement import Placement
+from raysad.pose.model import Model
+from raysad.progress import log
+from raysad.service.http import TOKEN_VARIABLE, is_loopback, token_digest
+
+
+@dataclass(frozen=True)
+class Service:
+    url: str
+    metrics_url: str
+
+
+def serve(model: Model | PathLike, **options: Any) -> None:
+    """Answer requests until interrupted. Takes the options of `serving`."""
+    with serving(model, **options) as service, suppress(KeyboardInterrupt):
+        log.info("Serving at %s; the endpoints are described at %s/docs", service.url, service.url)
+        log.info("Prometheus metrics: %s", service.metrics_url)
+        threading.Event().wait()
+
+
+@contextmanager
+def serving(
+    model: Model | PathLike,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    min_replicas: int = 1,
+    max_replicas: int | None = None,
+    false_alarms_per_hour: float | None = None,
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    address: str | None = None,
+    gpu: bool = False,
+) -> Iterator[Service]:
+    """Answer requests for as long as the block lasts."""
+    if not is_loopback(host) and token_digest() is None:
+        raise RaysadError(f"--host {host} is beyond loopback. Set {TOKEN_VARIABLE} first.")
+    if min_replicas < 1 or (max_replicas is not None and max_replicas < min_replicas):
+        raise RaysadError("--min-replicas must be at least 1, and at most --max-replicas.")
+    rate = {"calibration.false_alarms_per_hour": false_alarms_per_hour}
+    used, placement = (
+        with_changes(read_model(model), gather_changes(config, settings, rate)),
+        Placement(address, gpu=gpu),
+    )
+    try:
+        used.require_live(gpu)
+    except RaysadError as error:
+        log.warning(error)
+    if not placement.cluster:
+        _check_free(host, port)
+    with connected(placement) as cluster:
+        room = min(cluster.cpus, int(cluster.gpus / GPU_SHARE)) if gpu else cluster.cpus
+        if min_replicas > room:
+            raise RaysadError(f"--min-replicas is {min_replicas}, but there is room for {room}.")
+        arguments = Arguments(
+            min_replicas=min_replicas, max_replicas=max_replicas or room, gpu_share=GPU_SHARE * gpu
+        )
+        with running(used, arguments, host, port) as metrics_url:
+            yield Service(f"http://{f'[{host}]' if ':' in host else host}:{port}", metrics_url)
+
+
+def _check_free(host: str, port: int) -> None:
+    """Serve would retry a taken port for a minute."""
+    try:
+        socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        ).close()
+    except OSError as error:
+        raise RaysadError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port."
+        ) from None

@@ -1,0 +1,1 @@
+"""What the service says and answers. It knows nothing of Ray."""
