@@ -21,11 +21,16 @@ from raysad.pose.windows import lay_out
 DEFAULT = PoseSettings()
 
 
-def three_ways(footage: Footage, scores: np.ndarray, labels: dict[str, np.ndarray], protocol: str | None) -> list[float]:
+def three_ways(
+    footage: Footage, scores: np.ndarray, labels: dict[str, np.ndarray], protocol: str | None
+) -> list[float]:
     """AUROC on all clips, on the third that settings were chosen on, and on the rest."""
     names = [clip.name for clip in footage.clips]
     parts = (names, names[::3], [name for name in names if name not in names[::3]])
-    return [frame_auroc(footage, scores, {name: labels[name] for name in part}, protocol) for part in parts]
+    return [
+        frame_auroc(footage, scores, {name: labels[name] for name in part}, protocol)
+        for part in parts
+    ]
 
 
 def baselines(training: Footage, testing: Footage) -> dict[str, np.ndarray]:
@@ -35,27 +40,47 @@ def baselines(training: Footage, testing: Footage) -> dict[str, np.ndarray]:
     poses, size = (each.numpy() for each in by_window(torch.from_numpy(cut)))
     both = (cut[:, 1:, :, 2:] > 0) & (cut[:, :-1, :, 2:] > 0)
     step = (np.diff(cut[..., :2], axis=1) * both).sum(axis=(1, 2)) / both.sum(axis=(1, 2)).clip(1)
-    sample = by_window(torch.from_numpy(normal.cut(slice(None, None, 1 + len(normal) // 50_000))))[0]
+    sample = by_window(torch.from_numpy(normal.cut(slice(None, None, 1 + len(normal) // 50_000))))[
+        0
+    ]
     gaussian = LedoitWolf().fit(sample.flatten(1).numpy())
     errors = {
         "speed over body height": np.linalg.norm(step, axis=1) / size,
         "a Gaussian on the windows": np.sqrt(gaussian.mahalanobis(poses.reshape(len(poses), -1))),
     }
-    return {name: pool(timeline, each[:, None, None].repeat(COLUMNS, 2), DEFAULT.score)[1].raw for name, each in errors.items()}
+    return {
+        name: pool(timeline, each[:, None, None].repeat(COLUMNS, 2), DEFAULT.score)[1].raw
+        for name, each in errors.items()
+    }
 
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("models", type=Path, help="where to keep models, for the other benchmarks")
+    arguments.add_argument(
+        "models", type=Path, help="where to keep models, for the other benchmarks"
+    )
     arguments.add_argument("--seeds", type=int, default=3)
     given = arguments.parse_args()
-    row("Set", "Method", "AUROC", "Chosen-on third", "Other clips", "AP", "Unsmoothed", "Events caught", "False alarms an hour", "Training, s")
+    row(
+        "Set",
+        "Method",
+        "AUROC",
+        "Chosen-on third",
+        "Other clips",
+        "AP",
+        "Unsmoothed",
+        "Events caught",
+        "False alarms an hour",
+        "Training, s",
+    )
     for name, protocol in SETS.items():
         training, testing = given.data / name / "training", given.data / name / "testing"
         footage, labels = read_poses(testing), read_frame_labels(testing, {})
         for seed in range(given.seeds):
             model = given.models / f"{name}-{seed}"
-            took, _ = command("train", training, "--out", model, "--seed", seed, "--workers", 2, "--overwrite")
+            took, _ = command(
+                "train", training, "--out", model, "--seed", seed, "--workers", 2, "--overwrite"
+            )
             results = raysad.score(model, footage.table)
             found = raysad.evaluate(results, testing, protocol=protocol)
             row(

@@ -83,34 +83,45 @@ def require_shared(file: File, advice: str) -> None:
 @contextmanager
 def embedded(dashboard: bool = False) -> Iterator[str | None]:
     """A private Ray that listens on loopback only, needs its token, and contacts nothing."""
+    with private_settings() as (scratch, environment):
+        try:
+            with patch.dict(os.environ, environment):
+                started = ray.init(
+                    "local",
+                    include_dashboard=dashboard,
+                    log_to_driver=False,
+                    logging_level=logging.ERROR,
+                    _temp_dir=scratch,
+                )
+            token = Path(environment["HOME"], ".ray", "auth_token")
+            yield (
+                started.dashboard_url
+                and f"http://{started.dashboard_url}, with the token in {token}"
+            )
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def private_settings() -> Iterator[tuple[str, dict[str, str]]]:
+    """The folder and the environment variables that such a Ray must start with."""
+    tokens = AuthenticationTokenLoader.instance()  # it would keep another cluster's token
     # Ray's socket paths must fit in about 100 bytes.
-    with tempfile.TemporaryDirectory(
-        prefix="rs", dir=_short_tmp(), ignore_cleanup_errors=True
-    ) as scratch:
+    with (
+        tempfile.TemporaryDirectory(
+            prefix="rs", dir=_short_tmp(), ignore_cleanup_errors=True
+        ) as scratch,
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+    ):
         environment = {
             "HOME": str(_home_with_bootstrap_file(Path(scratch))),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this means 127.0.0.1
             "RAY_USAGE_STATS_ENABLED": "0",
         }
-        tokens = AuthenticationTokenLoader.instance()  # it would keep another cluster's token
         try:
             tokens.reset_cache()
-            with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
-                with patch.dict(os.environ, environment):
-                    started = ray.init(
-                        "local",
-                        include_dashboard=dashboard,
-                        log_to_driver=False,
-                        logging_level=logging.ERROR,
-                        _temp_dir=scratch,
-                    )
-                token = Path(environment["HOME"], ".ray", "auth_token")
-                yield (
-                    started.dashboard_url
-                    and f"http://{started.dashboard_url}, with the token in {token}"
-                )
+            yield scratch, environment
         finally:
-            ray.shutdown()
             tokens.reset_cache()
 
 

@@ -149,8 +149,12 @@ class Ingress:
         self._latency.observe(time.perf_counter() - began, {"endpoint": endpoint})
 
 
-def build(args: Arguments, model: Model | None = None) -> serve.Application:
-    """The application. A configuration file names its model in the ingress's `user_config`."""
+def build(args: Arguments) -> serve.Application:
+    """For a Serve configuration file, which names the model in the ingress's `user_config`."""
+    return _application(args, None)
+
+
+def _application(args: Arguments, model: Model | None) -> serve.Application:
     scorer = cast(Any, Scorer).options(
         autoscaling_config={
             "min_replicas": args.min_replicas,
@@ -184,7 +188,7 @@ def running(model: Model, args: Arguments, host: str, port: int) -> Iterator[str
             "This cluster serves raysad already. docs/serving.md shows how to replace its model."
         )
     try:
-        serve.run(build(args, model), name=APPLICATION, logging_config=quiet)
+        serve.run(_application(args, model), name=APPLICATION, logging_config=quiet)
         node = next(node for node in ray.nodes() if node["Alive"])
         yield f"http://{node['NodeManagerAddress']}:{node['MetricsExportPort']}/metrics"
     finally:

@@ -68,8 +68,6 @@ def train_on_ray(
         logging.getLogger("ray.train").setLevel(logging.ERROR)
         # A dataset for each rank: Ray's own split would drop rows and vary from run to run.
         shards = {f"rank{rank}": dataset_of(pieces[rank::workers]) for rank in range(workers)}
-        in_order = ray.train.DataConfig.default_ingest_options()
-        in_order.preserve_order = True
         trainer = TorchTrainer(
             _work,
             train_loop_config={"task": task},
@@ -87,7 +85,7 @@ def train_on_ray(
                 checkpoint_config=ray.train.CheckpointConfig(num_to_keep=2),
             ),
             datasets=shards,
-            dataset_config=ray.train.DataConfig(datasets_to_split=[], execution_options=in_order),
+            dataset_config=ray.train.DataConfig(datasets_to_split=[]),
         )
         outcome = trainer.fit().return_value
     if isinstance(outcome, RaysadError):

@@ -1,3 +1,5 @@
+import importlib
+import json
 import os
 import subprocess
 import sys
@@ -95,3 +97,49 @@ def test_videos_are_tracked_on_ray_data_as_in_the_process(tmp_path):
         write_video(moving_squares(60, odd=name == "a"), tmp_path / f"{name}.mp4", 25)
     here, there = (raysad.crowd(tmp_path, workers=workers) for workers in (1, 2))
     assert there.points.equals(here.points) and there.tracks.equals(here.tracks)
+
+
+def interrupted(monkeypatch, module, name):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(importlib.import_module(module), name, interrupt)
+    return pytest.raises(KeyboardInterrupt)
+
+
+def test_an_interrupted_run_resumes_only_as_it_was(normal, tmp_path, monkeypatch):
+    out, settings = tmp_path / "model", {"train.steps": 140, "train.batch_size": 16}
+    with monkeypatch.context() as patch, interrupted(patch, "raysad.api.train", "finish_model"):
+        raysad.train(normal, out, settings=settings)
+    for poses, options, message in [
+        (normal, {}, "--resume"),
+        (normal, {"resume": True, "seed": 3}, "seed=0, not 3"),
+        (normal[200:], {"resume": True}, "other input"),
+    ]:
+        with pytest.raises(raysad.RaysadError, match=message):
+            raysad.train(poses, out, settings=settings, **options)
+    raysad.train(normal, out, settings=settings, resume=True)
+    second = sorted((out / "tensorboard").iterdir())[-1]
+    assert [each.step for each in EventAccumulator(str(second)).Reload().Scalars("loss/total")] == [
+        120,
+        140,
+    ]
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_a_resumed_study_keeps_its_finished_trials(normal, odd, tmp_path, monkeypatch):
+    np.save(tmp_path / "odd.npy", odd.labels)
+    options = {
+        "settings": {"train.steps": 16, "train.batch_size": 16},
+        "validation": odd.poses,
+        "labels": tmp_path / "odd.npy",
+    }
+    record, found = tmp_path / "study.partial/trials.json", []
+    for trials in (1, 2):
+        with monkeypatch.context() as patch, interrupted(patch, "raysad.api.tune", "fit"):
+            raysad.tune(normal, tmp_path / "study", trials=trials, resume=True, **options)
+        found.append(json.loads(record.read_text()))
+    assert len(found[1]) == 2 and found[1][:1] == found[0]
+    assert found[1][1]["changes"] != found[1][0]["changes"]
+    last = found[0][0]["history"][-1]
+    assert last["objective"] != last["planted_auroc"]

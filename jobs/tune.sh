@@ -1,0 +1,3 @@
+#!/bin/sh
+# Submits `raysad tune`, with these arguments, to the cluster at RAY_API_SERVER_ADDRESS.
+cd "$(dirname "$0")/.." && exec ray job submit --runtime-env jobs/runtime-env.yaml -- python -m raysad tune "$@"
