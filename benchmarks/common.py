@@ -13,6 +13,8 @@ from typing import Any
 
 # Each pose benchmark, and its protocol.
 SETS = {"HR-Avenue": "hr-avenue", "HR-ShanghaiTech": None}
+FRAME_SIZES = {"HR-Avenue": (640, 360), "HR-ShanghaiTech": (856, 480)}
+PROTOCOLS = Path(__file__).parent / "protocols"
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -21,6 +23,17 @@ def parser(description: str | None) -> argparse.ArgumentParser:
         "data", type=Path, help="the folder of public data: see docs/benchmarks.md"
     )
     return arguments
+
+
+def with_placement(arguments: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    arguments.add_argument("--address")
+    arguments.add_argument("--workers", type=int)
+    arguments.add_argument("--gpu", action="store_true")
+    return arguments
+
+
+def placement(given: argparse.Namespace) -> dict[str, Any]:
+    return {"address": given.address, "workers": given.workers, "gpu": given.gpu}
 
 
 def seconds(work: Callable[[], Any], repeats: int = 3) -> float:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from scipy import ndimage
 
 import raysad
-from benchmarks.common import SETS, parser, row
+from benchmarks.common import FRAME_SIZES, SETS, parser, row
 from raysad.evaluation.frames import evaluate_frames, frame_auroc
 from raysad.evaluation.protocols import counted_frames
 from raysad.footage import Footage
@@ -20,8 +20,6 @@ from raysad.pose.model import Model
 from raysad.pose.pooling import pool_from_the_past
 from raysad.pose.windows import lay_out
 from raysad.skeleton import COORDINATE_COLUMNS
-
-FRAME_SIZES = {"HR-Avenue": (640, 360), "HR-ShanghaiTech": (856, 480)}
 
 
 def with_columns(table: pa.Table, columns: dict[str, pa.ChunkedArray]) -> pa.Table:

@@ -41,7 +41,8 @@ PEOPLE_BY_FRAME = [
 
 
 def message(frame: int) -> str:
-    return f'{{"frame": {frame}, "people": {PEOPLE_BY_FRAME[frame % 200].replace("ROUND", str(frame // 200))}}}'
+    people = PEOPLE_BY_FRAME[frame % 200].replace("ROUND", str(frame // 200))
+    return f'{{"frame": {frame}, "people": {people}}}'
 
 
 async def camera(path: str, duration: float, offset: float = 0) -> list[float]:

@@ -1,13 +1,13 @@
 """`raysad convert`."""
 
-import os
 from contextlib import nullcontext
+from pathlib import PurePosixPath
 
 import pyarrow as pa
 
 from raysad.errors import RaysadError
 from raysad.footage import Footage
-from raysad.io.files import PathLike
+from raysad.io.files import File, PathLike
 from raysad.io.inputs import Input, read_footage
 from raysad.io.output import staged_file
 from raysad.io.results import write_parquet
@@ -27,9 +27,9 @@ def convert(
     overwrite: bool = False,
 ) -> pa.Table:
     """Poses or tracks in any format, as the pose table or the track table."""
-    suffix = os.path.splitext(out or "")[1].lower()
+    suffix = "" if out is None else PurePosixPath(File.at(out).path).suffix.lower()
     if out is not None and suffix not in WRITERS:
-        raise RaysadError(f"{out} must end in .parquet or .csv.")
+        raise RaysadError(f"{File.at(out)} must end in .parquet or .csv.")
     with nullcontext() if out is None else staged_file(out, overwrite) as stage:
         footage = read_footage(source, ("poses", "tracks"), fps, frame_size, format)
         tell_of(footage)

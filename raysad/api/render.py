@@ -25,11 +25,12 @@ def render(
     overwrite: bool = False,
 ) -> str:
     """Draw one clip's results as an H.264 video, and give its path."""
-    if not os.fspath(out).lower().endswith(".mp4"):
-        raise RaysadError(f"{out} must end in .mp4.")
+    target = File.at(out)
+    if not target.name.lower().endswith(".mp4"):
+        raise RaysadError(f"{target} must end in .mp4.")
     found, footage = read_results(results), None if video is None else _one_video(File.at(video))
-    if footage and footage.file.path == File.at(out).path:
-        raise RaysadError(f"{out} is the footage itself. Name another file to write.")
+    if footage and footage.file.path == target.path:
+        raise RaysadError(f"{target} is the footage itself. Name another file to write.")
     table = found.poses if isinstance(found, PoseResults) else found.points
     clip = _choose(table["clip"].unique().to_pylist(), clip, footage)
     frames = pc.min_max(table.filter(pc.field("clip") == clip)["frame"]).as_py()
@@ -47,7 +48,7 @@ def render(
     if written < total:
         log.warning(
             "%s ends at frame %d, but the results run to %d. Is it this clip's?",
-            video,
+            footage and footage.file,
             written - 1,
             total - 1,
         )

@@ -14,6 +14,7 @@ from raysad.io.inputs import Input, read_poses
 from raysad.io.models import read_model
 from raysad.io.output import staged_folder
 from raysad.io.results import REPORT, RESULTS_FOLDER, write_results
+from raysad.io.runs import ScoredSoFar, run_folder
 from raysad.io.settings import gather_changes
 from raysad.placement import Placement
 from raysad.pose.model import Model, TrainedNetwork
@@ -43,16 +44,26 @@ def score(
     format: str | None = None,
     fps: float | None = None,
     frame_size: tuple[int, int] | None = None,
+    resume: bool = False,
     overwrite: bool = False,
 ) -> PoseResults:
     """Score every person in every frame, and find the events."""
     placement, trained = Placement(address, workers, gpu), read_model(model)
     options = {"seed": seed, "calibration.false_alarms_per_hour": false_alarms_per_hour}
     used = with_changes(trained, gather_changes(config, settings, options))
-    with nullcontext() if out is None else staged_folder(out, RESULTS_FOLDER, overwrite) as stage:
+    with (
+        run_folder(out, resume, overwrite) as run,
+        nullcontext() if out is None else staged_folder(out, RESULTS_FOLDER, overwrite) as stage,
+    ):
         footage = read_poses(poses, fps, frame_size, format)
         timeline = timeline_to_score(footage, used.settings.window)
-        results = judge(timeline, window_errors(used.network, timeline, placement), used)
+
+        def facts() -> dict[str, Any]:
+            given = {"frame_size": footage.frame_size, "input": timeline.windows.digest()}
+            return used.settings.flat() | {"model": used.name} | given
+
+        so_far = ScoredSoFar(run if stage else None, facts)
+        results = judge(timeline, window_errors(used.network, timeline, placement, so_far), used)
         results.summary["notes"] += _threshold_notes(trained, used)
         if used.network.expectation and used.network.expectation.spans_another_picture(footage):
             results.summary["notes"].append(
@@ -81,21 +92,29 @@ def with_changes(model: Model, changes: Mapping[str, Any]) -> Model:
 
 
 def window_errors(
-    network: TrainedNetwork, timeline: Timeline, placement: Placement, doing: str = "Scoring"
+    network: TrainedNetwork,
+    timeline: Timeline,
+    placement: Placement,
+    so_far: ScoredSoFar,
+    doing: str = "Scoring",
 ) -> np.ndarray:
-    windows, frame_size = timeline.windows, timeline.footage.frame_size
-    with progress(doing, len(windows)) as advance:
-        if placement.needs_ray(len(windows) * network.calls_per_window > CALLS_THAT_REPAY_RAY):
+    left = replace(timeline.windows, starts=timeline.windows.starts[len(so_far) :])
+    frame_size, calls = timeline.footage.frame_size, len(left) * network.calls_per_window
+    with progress(doing, len(left)) as advance:
+
+        def finished(block: np.ndarray) -> None:
+            so_far.add(block)
+            advance(len(block))
+
+        if len(left) and placement.needs_ray(calls > CALLS_THAT_REPAY_RAY):
             from raysad.distributed.windows import score_on_ray
 
-            errors = score_on_ray(network, windows, frame_size, placement, advance)
+            score_on_ray(network, left, frame_size, placement, finished)
         elif placement.gpu and not torch.cuda.is_available():
             raise RaysadError("--gpu needs a GPU, and torch finds none here. Leave out --gpu.")
         else:
-            errors = network.scorer(frame_size, "cuda" if placement.gpu else "cpu")(
-                windows, advance
-            )
-    return errors
+            network.scorer(frame_size, "cuda" if placement.gpu else "cpu")(left, finished)
+    return np.concatenate(so_far.blocks)
 
 
 def _threshold_notes(trained: Model, used: Model) -> list[str]:

@@ -13,7 +13,7 @@ from raysad.io.files import File, PathLike
 from raysad.io.inputs import Input, read_batches, read_poses, within_span
 from raysad.io.models import LOGS, MODEL_FOLDER, read_model, write_model
 from raysad.io.output import staged_folder
-from raysad.io.runs import Run, run_folder, tensorboard
+from raysad.io.runs import Run, ScoredSoFar, run_folder, tensorboard
 from raysad.io.settings import from_recipe, gather_changes
 from raysad.io.tables import BATCH_ROWS
 from raysad.placement import Placement
@@ -175,7 +175,7 @@ def _calibrate(
                 break
             share = min(1, 2 * share)
         timeline = part
-    errors = window_errors(network, timeline, placement, "Calibrating")
+    errors = window_errors(network, timeline, placement, ScoredSoFar(), "Calibrating")
     thresholds = calibration.calibrate(timeline, errors, settings)
     if shortfall := thresholds.offline.shortfall(settings.calibration.false_alarms_per_hour):
         log.warning(shortfall)

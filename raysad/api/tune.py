@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from raysad.api.train import fit, training_batches
 from raysad.configuration import flatten
-from raysad.distributed.runtime import connected
+from raysad.distributed.runtime import connected, token_place
 from raysad.distributed.tune import Bench, Trial, run_trials
 from raysad.errors import RaysadError
 from raysad.evaluation.frames import frame_auroc
@@ -134,7 +134,7 @@ def tune(
         bench = Bench(
             footage,
             prepare([footage], base),
-            searched.trial_share,
+            searched,
             objective,
             placement,
             run.folder,
@@ -147,7 +147,7 @@ def tune(
             }
             run.begin(base.flat() | facts)
             if cluster.dashboard:
-                log.info("Ray's dashboard: %s", cluster.dashboard)
+                log.info("Ray's dashboard: %s (token in %s)", cluster.dashboard, token_place())
             log.info("To watch: tensorboard --logdir %s", run.folder / LOGS)
             record, count = run.folder / "trials.json", len(searched.grid) or trials
             done: list[Trial] = json.loads(record.bytes()) if record.exists() else []
@@ -160,7 +160,7 @@ def tune(
                     record.write(json.dumps(done).encode())
                     advance(1)
 
-                run_trials(bench, searched, count, done.copy(), cluster, finished)
+                run_trials(bench, count, done.copy(), cluster, finished)
             if len(done) < count:
                 raise KeyboardInterrupt  # Tune takes Ctrl-C itself, and returns
             table, winner = _ranked(done)

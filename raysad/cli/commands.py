@@ -8,6 +8,7 @@ import typer
 import raysad
 from raysad.cli import options, printing
 from raysad.cli.options import parsed
+from raysad.errors import shown
 
 app = typer.Typer(
     add_completion=False,
@@ -63,7 +64,7 @@ def train(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Learn how people normally move, from poses with nothing unusual in them."""
-    printing.trained(raysad.train(**parsed(locals())), out)
+    printing.trained(raysad.train(**parsed(locals())), shown(out))
 
 
 @app.command()
@@ -84,7 +85,7 @@ def calibrate(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Set a model's thresholds anew, on normal poses that it was not trained on."""
-    printing.calibrated(raysad.calibrate(**parsed(locals())), out)
+    printing.calibrated(raysad.calibrate(**parsed(locals())), shown(out))
 
 
 @app.command()
@@ -102,10 +103,11 @@ def score(
     format: options.Format = None,
     fps: options.Fps = None,
     frame_size: options.FrameSize = None,
+    resume: options.Resume = False,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Say who moved unusually, when, and with which part of the body."""
-    printing.pose_results(raysad.score(**parsed(locals())), out)
+    printing.pose_results(raysad.score(**parsed(locals())), shown(out))
 
 
 @app.command()
@@ -132,7 +134,7 @@ def crowd(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Say which paths do not fit their scene, and why. Needs no training."""
-    printing.crowd_results(raysad.crowd(**parsed(locals())), out)
+    printing.crowd_results(raysad.crowd(**parsed(locals())), shown(out))
 
 
 @app.command()
@@ -161,7 +163,7 @@ def tune(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Search λ1, λ2, η and δ, and train the best settings."""
-    printing.study(raysad.tune(**parsed(locals())), out)
+    printing.study(raysad.tune(**parsed(locals())), shown(out))
 
 
 @app.command()
@@ -174,6 +176,10 @@ def serve(
     min_replicas: Annotated[int, typer.Option(metavar="N", help="Scoring replicas when idle.")] = 1,
     max_replicas: Annotated[
         int | None, typer.Option(metavar="N", help="Under load; as many as fit, unless told.")
+    ] = None,
+    metrics_port: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, metavar="N", help="For Prometheus; any, unless told."),
     ] = None,
     false_alarms_per_hour: options.Rate = None,
     config: options.Config = None,
@@ -199,7 +205,7 @@ def render(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Draw one clip's results as a video."""
-    print(f"Video: {raysad.render(**locals())}")
+    print(f"Video: {shown(raysad.render(**locals()))}")
 
 
 @app.command()
@@ -212,7 +218,7 @@ def convert(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write poses or tracks as raysad's own table."""
-    print(f"Wrote {len(raysad.convert(**parsed(locals()))):,} rows to {out}")
+    print(f"Wrote {len(raysad.convert(**parsed(locals()))):,} rows to {shown(out)}")
 
 
 @app.command()

@@ -23,7 +23,7 @@ def store(columns: Mapping[str, Any]) -> ray.ObjectRef:
 def dataset_of(blocks: Iterable[ray.ObjectRef]) -> ray.data.Dataset:
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
-    context.execution_options.preserve_order = True  # so that a seed repeats a training run
+    context.execution_options.preserve_order = True  # scoring and seeded training rely on it
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     return ray.data.from_arrow_refs(list(blocks))
 

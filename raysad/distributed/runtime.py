@@ -23,6 +23,7 @@ from raysad.io.files import File
 from raysad.placement import Placement
 
 BOOTSTRAP_FILE = "ray_bootstrap_config.yaml"
+TOKEN_FILE = ".ray/auth_token"
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,12 @@ class Cluster:
     on_loopback: bool
     """Every node is this machine."""
     dashboard: str | None
-    """Where it is and how to get in, for one that raysad started."""
 
 
 @contextmanager
-def connected(placement: Placement, dashboard: bool = False) -> Iterator[Cluster]:
+def connected(
+    placement: Placement, dashboard: bool = False, metrics_port: int | None = None
+) -> Iterator[Cluster]:
     """Ray, with room for the workers asked for. A connection that is already open is left open."""
     with ExitStack() as stack:
         opened = None
@@ -46,7 +48,7 @@ def connected(placement: Placement, dashboard: bool = False) -> Iterator[Cluster
                 opened = _join(placement.cluster)
             else:
                 _check_room(placement, int(get_num_cpus()), _local_gpus(placement), "This machine")
-                opened = stack.enter_context(embedded(dashboard))
+                opened = stack.enter_context(embedded(dashboard, metrics_port))
         # An autoscaling cluster has room for as much as it may grow to.
         now, most = ray.cluster_resources(), state.get_max_resources_from_cluster_config() or {}
         cpus, gpus = (
@@ -81,7 +83,7 @@ def require_shared(file: File, advice: str) -> None:
 
 
 @contextmanager
-def embedded(dashboard: bool = False) -> Iterator[str | None]:
+def embedded(dashboard: bool = False, metrics_port: int | None = None) -> Iterator[str | None]:
     """A private Ray that listens on loopback only, needs its token, and contacts nothing."""
     with private_settings() as (scratch, environment):
         try:
@@ -92,14 +94,25 @@ def embedded(dashboard: bool = False) -> Iterator[str | None]:
                     log_to_driver=False,
                     logging_level=logging.ERROR,
                     _temp_dir=scratch,
+                    _metrics_export_port=metrics_port,
                 )
-            token = Path(environment["HOME"], ".ray", "auth_token")
-            yield (
-                started.dashboard_url
-                and f"http://{started.dashboard_url}, with the token in {token}"
-            )
+            yield started.dashboard_url and f"http://{started.dashboard_url}"
         finally:
             ray.shutdown()
+
+
+def token() -> str:
+    """What the connected Ray's dashboard and metrics ask for."""
+    return AuthenticationTokenLoader.instance().get_raw_token(ignore_auth_mode=True)
+
+
+def token_place() -> str:
+    """Where a user finds that token. Logs get this, and never the token."""
+    if os.environ.get("RAY_AUTH_TOKEN"):
+        return "RAY_AUTH_TOKEN"
+    private = Path(ray.get_runtime_context().worker.node.get_temp_dir_path(), "home")
+    home = private if private.exists() else Path.home()
+    return os.environ.get("RAY_AUTH_TOKEN_PATH") or str(home / TOKEN_FILE)
 
 
 @contextmanager
@@ -136,10 +149,10 @@ def _home_with_bootstrap_file(scratch: Path) -> Path:
     so workers still find credentials and packages.
     """
     home, real = scratch / "home", Path.home()
-    token = home / ".ray" / "auth_token"
-    token.parent.mkdir(0o700, parents=True)
-    token.touch(0o600)
-    token.write_text(secrets.token_hex(32))
+    secret = home / TOKEN_FILE
+    secret.parent.mkdir(0o700, parents=True)
+    secret.touch(0o600)
+    secret.write_text(secrets.token_hex(32))
     for entry in real.glob("*"):
         if entry.name not in (BOOTSTRAP_FILE, ".ray"):
             (home / entry.name).symlink_to(entry)

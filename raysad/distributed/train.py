@@ -143,7 +143,7 @@ def _pools(rank: int, count: int, rounds: int) -> Iterator[Windows]:
     batches = ray.train.get_dataset_shard(f"rank{rank}").iter_batches(
         batch_size=None, batch_format="pyarrow"
     )
-    pieces = (piece for batch in batches for _, piece in pieces_in(batch))
+    pieces = (piece for batch in batches for piece in pieces_in(batch))
     for number in range(rounds):
         yield Windows.join(list(islice(pieces, len(range(number, count, rounds)))))
 

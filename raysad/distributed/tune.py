@@ -37,7 +37,7 @@ class Bench:
 
     footage: Footage
     prepared: Prepared[Windows]
-    trial_share: float
+    search: Search
     measure: Callable[[Prepared[Windows], TrainingState], dict[str, float]]
     placement: Placement
     storage: File
@@ -45,14 +45,13 @@ class Bench:
 
 def run_trials(
     bench: Bench,
-    search: Search,
     count: int,
     done: list[Trial],
     cluster: Cluster,
     finished: Callable[[Trial], None],
 ) -> None:
     """Run trials until there are `count`, with those `done` before."""
-    placement, settings = bench.placement, bench.prepared.plan.settings
+    placement, search, settings = bench.placement, bench.search, bench.prepared.plan.settings
     workers = placement.workers or 1
     options: dict[str, Any] = {"metric": "objective", "mode": "max"}
     if search.grid:
@@ -128,15 +127,17 @@ def _trial(config: Mapping[str, Any], bench: Bench) -> None:
     torch.set_num_threads(1)
     prepared, base = bench.prepared, bench.prepared.plan.settings
     settings = base.changed(config.get("grid", config))
-    if settings.window != base.window:
+    if (settings.window, settings.calibration) != (base.window, base.calibration):
         prepared = prepare([bench.footage], settings.changed({"seed": base.seed}))
-    steps = max(RUNGS, round(replace(prepared.plan, settings=settings).steps * bench.trial_share))
+    steps = max(
+        RUNGS, round(replace(prepared.plan, settings=settings).steps * bench.search.trial_share)
+    )
     plan = replace(prepared.plan, settings=settings.changed({"train.steps": steps}))
     prepared = replace(prepared, plan=plan)
 
     advance = _stepper(prepared, bench)
     history, began = list[dict[str, float]](), time.monotonic()
-    for rung in range(1, RUNGS + 1):
+    for rung in [RUNGS] if bench.search.grid else range(1, RUNGS + 1):
         until = steps * rung // RUNGS
         try:
             measures = bench.measure(prepared, advance(until))

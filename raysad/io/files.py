@@ -3,7 +3,6 @@
 import builtins
 import json
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -13,7 +12,7 @@ from typing import Self
 import pyarrow as pa
 from pyarrow import fs
 
-from raysad.errors import RaysadError
+from raysad.errors import RaysadError, shown
 
 PathLike = str | os.PathLike[str]
 HEAD_BYTES = 16_384
@@ -39,13 +38,9 @@ class File:
         try:
             system, path = fs.FileSystem.from_uri(label)
         except (pa.ArrowException, OSError) as error:
-            raise RaysadError(f"{label} cannot be opened: {error}") from None
-        # A query can hold credentials, and messages show the label.
-        return cls(
-            system,
-            path.rstrip("/"),
-            re.sub(r"//[^/]*@|\?.*", lambda m: "//" * m[0].startswith("/"), label),
-        )
+            cause = str(error).replace(label, shown(label))
+            raise RaysadError(f"{shown(label)} cannot be opened: {cause}") from None
+        return cls(system, path.rstrip("/"), shown(label))
 
     def __str__(self) -> str:
         return self.label

@@ -2,12 +2,14 @@
 
 import json
 import tempfile
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from safetensors import numpy as safetensors
 
 from raysad.errors import RaysadError
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from torch.utils.tensorboard import SummaryWriter
 
 SUFFIX, RECORD = ".partial", "run.json"
+KEEP_EVERY_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,33 @@ class Run:
     def remove(self) -> None:
         if self.record.exists():
             self.folder.system.delete_dir(self.folder.path)
+
+
+class ScoredSoFar:
+    """The first windows' errors, kept in a run's folder. A short run never writes any."""
+
+    def __init__(self, run: Run | None = None, facts: Callable[[], Mapping[str, Any]] = dict):
+        self.blocks: list[np.ndarray] = []
+        self._run, self._facts = run, facts
+        if run and run.record.exists():
+            run.begin(facts())
+            for file in run.folder.files():
+                if file.suffix == ".safetensors":
+                    self.blocks.append(safetensors.load(file.bytes())["errors"])
+        self._kept, self._due = len(self.blocks), time.monotonic() + KEEP_EVERY_SECONDS
+
+    def __len__(self) -> int:
+        return sum(map(len, self.blocks))
+
+    def add(self, block: np.ndarray) -> None:
+        self.blocks.append(block)
+        if self._run is None or time.monotonic() < self._due:
+            return
+        if not self._run.record.exists():
+            self._run.begin(self._facts())
+        content = safetensors.save({"errors": np.concatenate(self.blocks[self._kept :])})
+        (self._run.folder / f"{len(self):012}.safetensors").write(content)
+        self._kept, self._due = len(self.blocks), time.monotonic() + KEEP_EVERY_SECONDS
 
 
 @contextmanager

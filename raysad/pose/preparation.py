@@ -64,7 +64,7 @@ def prepare(
     for footage in batches:
         windows, held_out = _split(footage, settings)
         count += len(windows)
-        digest.update(windows.keypoints.data)
+        digest.update(windows.digest().encode())
         pieces += map(store, windows.pieces(math.ceil(len(windows) / PIECES_PER_BATCH) or 1))
         samples.append(windows.cut(random.permutation(len(windows))[:SAMPLE_WINDOWS]))
         samples = [sample[: SAMPLE_WINDOWS // len(samples)].copy() for sample in samples]

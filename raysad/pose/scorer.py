@@ -47,16 +47,16 @@ class WindowScorer:
             self._call = max(1, self._call // self.settings.samples)
 
     def __call__(
-        self, windows: Windows, advance: Callable[[int], None] = lambda _: None
+        self, windows: Windows, finished: Callable[[np.ndarray], None] = lambda _: None
     ) -> np.ndarray:
-        """(windows, views, `COLUMNS`). `advance` hears how many more windows are done."""
+        """(windows, views, `COLUMNS`). `finished` hears of each block of them, in order."""
         size = self._call * CALLS_PER_BLOCK
         errors = np.empty((len(windows), self.settings.views, COLUMNS), np.float32)
 
-        def score_block(first: int) -> int:
-            keypoints = windows.cut(slice(first, first + size))
-            errors[first : first + size] = self.score(keypoints)
-            return len(keypoints)
+        def score_block(first: int) -> np.ndarray:
+            block = slice(first, first + size)
+            errors[block] = self.score(windows.cut(block))
+            return errors[block]
 
         # These products are too small to share between threads, so each takes whole blocks.
         threads = torch.get_num_threads()
@@ -65,7 +65,7 @@ class WindowScorer:
                 threads, initializer=torch.set_num_threads, initargs=(1,)
             ) as pool:
                 for done in pool.map(score_block, range(0, len(windows), size)):
-                    advance(done)
+                    finished(done)
         finally:
             torch.set_num_threads(threads)
         return errors

@@ -1,5 +1,6 @@
 """Lay tracks out frame by frame, and cut six-frame windows from them on demand."""
 
+import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -37,6 +38,9 @@ class Windows:
     @property
     def span(self) -> int:
         return span_of(self.spacing)
+
+    def digest(self) -> str:
+        return hashlib.sha256(self.keypoints.data).hexdigest() + f"/{len(self)}/{self.spacing}"
 
     def cut(self, which: np.ndarray | slice) -> np.ndarray:
         """(windows, frames, joints, 3)."""

@@ -19,6 +19,7 @@ from websockets.sync.client import connect
 
 import raysad
 from raysad import synthetic
+from raysad.distributed.runtime import token_place
 from tests.helpers import as_frames, as_poses, free_port, listening_addresses, wait_for
 
 TOKEN = {"Authorization": "Bearer open-sesame"}
@@ -176,7 +177,9 @@ def test_the_example_client_and_the_metrics(service, client, clip, tmp_path):
     command = [sys.executable, script, tmp_path / "clip.parquet", f"ws{service.url[4:]}/v1/stream"]
     assert "'type': 'start', 'track': 'runner'" in subprocess.check_output(command, text=True)
     names = ("raysad_windows_scored", "raysad_latency_seconds", "raysad_live_events")
-    wait_for(lambda: all(name in client.get(service.metrics_url).text for name in names))
+    headers = {"Authorization": f"Bearer {service.metrics_token}"}
+    wait_for(lambda: all(n in client.get(service.metrics_url, headers=headers).text for n in names))
+    assert Path(token_place()).read_text() == service.metrics_token
 
 
 def test_replicas_follow_the_load_and_one_may_die(service, client, model, clip):
