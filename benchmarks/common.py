@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import os
 import shlex
 import subprocess
@@ -18,6 +19,8 @@ PROTOCOLS = Path(__file__).parent / "protocols"
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("raysad").setLevel(logging.INFO)
     arguments = argparse.ArgumentParser(description=description)
     arguments.add_argument(
         "data", type=Path, help="the folder of public data: see docs/benchmarks.md"

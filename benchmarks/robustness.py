@@ -15,6 +15,7 @@ from raysad.footage import Footage
 from raysad.io.inputs import read_poses
 from raysad.io.labels import read_frame_labels
 from raysad.io.models import read_model
+from raysad.pose.closeness import with_closeness
 from raysad.pose.events import find_events
 from raysad.pose.model import Model
 from raysad.pose.pooling import pool_from_the_past
@@ -34,9 +35,9 @@ def live(
     A test holds `pool_from_the_past` to the stream itself.
     """
     timeline = lay_out(footage, model.settings.window)
-    poses, raw = pool_from_the_past(
-        timeline, model.network.scorer()(timeline.windows), model.settings
-    )
+    errors = model.network.scorer()(timeline.windows)
+    scores, _ = with_closeness(timeline, errors, model.network.expectation)
+    poses, raw = pool_from_the_past(timeline, scores, model.settings)
     assert model.calibration.live
     frames, delays, events = [], [], 0
     for number, clip in enumerate(footage.clips):

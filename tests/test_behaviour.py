@@ -109,3 +109,20 @@ def test_a_bad_detection_that_the_estimator_doubts_is_no_alarm(model):
     assert all(
         score < events(0.9)["score"][0].as_py() for score in events(0.25)["score"].to_pylist()
     )
+
+
+def test_coming_too_close_is_a_reason_but_only_in_a_known_camera_and_picture(model):
+    def scored(keypoints, **columns):
+        table = pose_table(keypoints)
+        for name, value in columns.items():
+            table = table.append_column(name, [[value] * len(table)])
+        return raysad.score(model, table)
+
+    start = walker(60) - walker(60).min(axis=(0, 1)) + 1
+    near = 6 * start
+    unknown, known = scored(near, camera="new"), scored(near)
+    assert known.people["raw_score"][30].as_py() > 1.3 * unknown.people["raw_score"][30].as_py()
+    wider = scored(near + 3000)
+    np.testing.assert_allclose(wider.people["raw_score"], unknown.people["raw_score"], rtol=1e-3)
+    assert "--frame-size" in wider.summary["notes"][0]
+    assert known.events["reason"].to_pylist() == ["too_close"]

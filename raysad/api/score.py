@@ -65,11 +65,6 @@ def score(
         so_far = ScoredSoFar(run if stage else None, facts)
         results = judge(timeline, window_errors(used.network, timeline, placement, so_far), used)
         results.summary["notes"] += _threshold_notes(trained, used)
-        if used.network.expectation and used.network.expectation.spans_another_picture(footage):
-            results.summary["notes"].append(
-                "These poses span a larger picture than the training poses did. If the resolution "
-                "differs, pass --frame-size, or scores run high."
-            )
         for note in results.summary["notes"]:
             log.warning(note)
         if stage:

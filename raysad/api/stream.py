@@ -25,13 +25,14 @@ class StreamScorer:
         gpu: bool = False,
     ) -> None:
         self._model, self._camera, self._fps = read_model(model), camera, checked_fps(fps)
+        self._frame_size = frame_size
         self._model.require_live(gpu)
         self._scorer = self._model.network.scorer(frame_size, "cuda" if gpu else "cpu")
         self.reset()
 
     def reset(self) -> None:
         """Forget everyone, and take frames from 0 again."""
-        self._stream = Stream(self._model, self._camera, self._fps)
+        self._stream = Stream(self._model, self._camera, self._fps, self._frame_size)
 
     def update(self, frame: int, people: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         """`people` holds a `track` and its `keypoints`, 17 of x, y and confidence, for each."""

@@ -18,6 +18,7 @@ from raysad.io.settings import from_recipe, gather_changes
 from raysad.io.tables import BATCH_ROWS
 from raysad.placement import Placement
 from raysad.pose import calibration
+from raysad.pose.closeness import with_closeness
 from raysad.pose.model import Model, TrainedNetwork, TrainingRecord
 from raysad.pose.preparation import Prepared, prepare
 from raysad.pose.settings import RECIPES, PoseSettings
@@ -176,7 +177,8 @@ def _calibrate(
             share = min(1, 2 * share)
         timeline = part
     errors = window_errors(network, timeline, placement, ScoredSoFar(), "Calibrating")
-    thresholds = calibration.calibrate(timeline, errors, settings)
+    scores, _ = with_closeness(timeline, errors, network.expectation)
+    thresholds = calibration.calibrate(timeline, scores, settings)
     if shortfall := thresholds.offline.shortfall(settings.calibration.false_alarms_per_hour):
         log.warning(shortfall)
     return thresholds

@@ -30,6 +30,7 @@ from raysad.io.tables import BATCH_ROWS, write_csv
 from raysad.io.versioned import write_description
 from raysad.placement import Placement
 from raysad.pose import planted, search
+from raysad.pose.closeness import with_closeness
 from raysad.pose.model import Model
 from raysad.pose.pooling import pool
 from raysad.pose.preparation import Prepared, joined, prepare, thinned
@@ -75,7 +76,8 @@ class Objective:
         if self.validation is None or self.labels is None:
             return {"objective": auroc, "planted_auroc": auroc}
         timeline = timeline_to_score(self.validation, settings.window)
-        _, frames = pool(timeline, scorer(timeline.windows), settings.score)
+        scores, _ = with_closeness(timeline, scorer(timeline.windows), network.expectation)
+        _, frames = pool(timeline, scores, settings.score)
         return {
             "objective": frame_auroc(self.validation, frames.raw, self.labels, self.protocol),
             "planted_auroc": auroc,

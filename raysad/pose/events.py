@@ -7,7 +7,7 @@ import numpy as np
 from raysad.pose.settings import EventSettings
 from raysad.skeleton import BODY_REGIONS
 
-REASONS = (*BODY_REGIONS, "whole_body")
+REASONS = (*BODY_REGIONS, "whole_body", "too_close")
 # A region is named only if it is this many times odder than the third oddest: so one limb or
 # a pair may be odd, but no more.
 STANDS_OUT = 2.0
@@ -54,6 +54,12 @@ def find_events(
 def squash(raw: np.ndarray, threshold: np.ndarray | float) -> np.ndarray:
     """Map raw scores into 0 to 1: strictly rising, and 0.5 at the threshold."""
     return raw**2 / (raw**2 + threshold**2)
+
+
+def name_reasons(oddness: np.ndarray, ratio: np.ndarray, closeness: np.ndarray) -> np.ndarray:
+    """`ratio` is the score over the threshold. An alarm that closeness alone raised says so."""
+    only_close = (ratio > 1) & (ratio <= closeness)
+    return np.where(only_close, REASONS.index("too_close"), name_regions(oddness))
 
 
 def name_regions(oddness: np.ndarray) -> np.ndarray:

@@ -4,16 +4,16 @@ A pose estimator is off by a few pixels whatever the distance, so far-away and h
 look odd to the network. How much so differs from one scene to another, so it is fitted.
 """
 
+import math
 from typing import Self
 
 import numpy as np
-import pyarrow.compute as pc
 import torch
 from pydantic import PositiveFloat
 
 from raysad.configuration import Section
-from raysad.footage import Footage
-from raysad.pose.scorer import WindowScorer, joints_seen
+from raysad.footage import DEFAULT_CAMERA
+from raysad.pose.scorer import WindowScorer, joints_seen, speed_of
 from raysad.pose.training import joints_shown
 from raysad.pose.windows import FRAMES, Windows
 from raysad.skeleton import JOINTS
@@ -22,6 +22,9 @@ from raysad.skeleton import JOINTS
 RIDGE, MAX_POWER, MAX_RATIO = 0.01, 0.5, 30
 # Poses that reach this far into a picture are taken to have come from one of that size.
 FILLS_PICTURE = 0.75
+# The quantiles of speed and of size in training that are usual at most.
+BRISK, CLOSEST, FEWEST_WINDOWS = 0.95, 0.9, 50
+SPEED_POWER, SLOWEST_BRISK = 0.5, 0.1
 
 
 def traits(size: np.ndarray, joints: np.ndarray) -> np.ndarray:
@@ -38,10 +41,23 @@ class Expectation(Section):
     picture: tuple[PositiveFloat, PositiveFloat]
     """The frame size in training or, if that was not given, how far the poses reached."""
     picture_given: bool
+    brisk: PositiveFloat
+    """In body sizes a step. Anyone faster is allowed less error."""
+    closest: dict[str, PositiveFloat]
+    """For each camera, the largest that people usually appear, over the typical size."""
 
-    def __call__(self, size: np.ndarray, joints: np.ndarray) -> np.ndarray:
+    def __call__(
+        self, size: np.ndarray, joints: np.ndarray, speed: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The expected error, and the size over the typical one."""
         ratios = (traits(size, joints) / self.typical).clip(1 / MAX_RATIO, MAX_RATIO)
-        return (self.error * np.prod(ratios**self.powers, axis=1)).astype(np.float32)
+        haste = (speed / self.brisk).clip(1, MAX_RATIO) ** SPEED_POWER
+        return self.error * np.prod(ratios**self.powers, axis=1) / haste, ratios[:, 0]
+
+    def closest_to(self, camera: str) -> float:
+        if camera == DEFAULT_CAMERA and len(self.closest) == 1:
+            (camera,) = self.closest
+        return self.closest.get(camera, math.inf)
 
     def in_picture(self, frame_size: tuple[int, int] | None) -> Self:
         """The same expectation, for poses in a picture of this size."""
@@ -52,23 +68,18 @@ class Expectation(Section):
             return self
         return self.model_copy(update={"typical": (self.typical[0] / filled, *self.typical[1:])})
 
-    def spans_another_picture(self, footage: Footage) -> bool:
-        reach = (
-            pc.quantile(footage.table[name], 0.99)[0].as_py() or 0
-            for name in ("left_hip_x", "left_hip_y")
-        )
-        wider = any(
-            far * FILLS_PICTURE > edge for far, edge in zip(reach, self.picture, strict=True)
-        )
-        return wider and footage.frame_size is None
+    def count_outside(self, poses: np.ndarray) -> int:
+        """How many poses lie well beyond the training picture."""
+        width, height = (edge / FILLS_PICTURE for edge in self.picture)
+        return int(((poses[..., 0] > width) | (poses[..., 1] > height)).any(axis=1).sum())
 
 
-def fit_expectation(scorer: WindowScorer, sample: np.ndarray) -> Expectation:
+def fit_expectation(scorer: WindowScorer, sample: np.ndarray, cameras: np.ndarray) -> Expectation:
     """Ridge regression in logarithms, on training windows that are cut already."""
     # Occluded as in training, so that it knows incomplete skeletons even where all are whole.
     settings = scorer.network.settings
     cut = sample * joints_shown(np.random.default_rng(settings.seed), len(sample), settings)
-    _, weight, size = scorer.normaliser(torch.from_numpy(cut))
+    poses, weight, size = scorer.normaliser(torch.from_numpy(cut))
     logs = np.log(traits(size.numpy(), joints_seen(weight)), dtype=np.float64)
     errors = np.log(scorer(Windows.of_cut(cut))[:, :, 0].mean(axis=1).clip(1e-9), dtype=np.float64)
     typical = np.median(logs, axis=0)
@@ -86,4 +97,10 @@ def fit_expectation(scorer: WindowScorer, sample: np.ndarray) -> Expectation:
         powers=powers.tolist(),
         picture=frame_size or reach.tolist(),
         picture_given=frame_size is not None,
+        brisk=max(SLOWEST_BRISK, float(np.quantile(speed_of(poses, weight), BRISK))),
+        closest={
+            str(camera): math.exp(np.quantile(logs[cameras == camera, 0], CLOSEST))
+            for camera, count in zip(*np.unique(cameras, return_counts=True), strict=True)
+            if count >= FEWEST_WINDOWS
+        },
     )

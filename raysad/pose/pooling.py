@@ -25,6 +25,8 @@ class PersonScores:
     smoothed: np.ndarray
     regions: np.ndarray
     """(poses, body regions): each one's error, and NaN where none of its joints was seen."""
+    closeness: np.ndarray
+    """The factor by which being near the camera raised the score."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class FrameScores:
 def pool(
     timeline: Timeline, errors: np.ndarray, settings: ScoreSettings
 ) -> tuple[PersonScores, FrameScores]:
-    """`errors` is (windows, views, columns), as `WindowScorer` gives them."""
+    """`errors` is (windows, views, columns), as `Closeness` gives them."""
     footage, poses = timeline.footage, timeline.poses
     track, frame, clip = (
         footage.track_numbers[poses],
@@ -78,7 +80,7 @@ def pool(
     with np.errstate(invalid="ignore"):
         regions = _mean_over_windows(timeline, regions) / _mean_over_windows(timeline, regions > 0)
     return (
-        PersonScores(poses, track, frame, own, smoothed, regions),
+        PersonScores(poses, track, frame, own, smoothed, regions[:, :-1], regions[:, -1]),
         FrameScores(frame_clip, np.arange(len(raw)) - shift[frame_clip], unsmoothed, raw, people),
     )
 

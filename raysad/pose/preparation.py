@@ -19,7 +19,7 @@ from raysad.pose.network import Weights
 from raysad.pose.normalise import fit_normaliser
 from raysad.pose.settings import PoseSettings
 from raysad.pose.training import TrainingPlan
-from raysad.pose.windows import Windows, lay_out
+from raysad.pose.windows import Timeline, Windows, lay_out
 
 Piece = TypeVar("Piece")
 SAMPLE_WINDOWS = 20_000
@@ -35,6 +35,8 @@ class Prepared(Generic[Piece]):
     """Runs of training windows, shuffled."""
     sample: np.ndarray
     """Training windows from all over the footage, cut and shuffled."""
+    cameras: np.ndarray
+    """Whose they are."""
     held_out: Footage
     """Kept out of training, for calibration."""
     digest: str
@@ -47,10 +49,10 @@ class Prepared(Generic[Piece]):
         if not settings.score.relative:
             return network
         affordable = settings.calibration.max_network_calls // network.calls_per_window
-        sample = self.sample[: max(1, min(most, affordable))]
-        return replace(
-            network, expectation=fit_expectation(network.scorer(self.held_out.frame_size), sample)
-        )
+        some = slice(max(1, min(most, affordable)))
+        scorer = network.scorer(self.held_out.frame_size)
+        expectation = fit_expectation(scorer, self.sample[some], self.cameras[some])
+        return replace(network, expectation=expectation)
 
 
 def prepare(
@@ -60,36 +62,41 @@ def prepare(
 ) -> Prepared[Any]:
     """`store` may move each piece out of this process."""
     random, digest = np.random.default_rng(settings.seed), hashlib.sha256()
-    pieces, samples, held, count = list[Any](), list[np.ndarray](), list[Footage](), 0
+    pieces, held, count = list[Any](), list[Footage](), 0
+    samples: list[tuple[np.ndarray, np.ndarray]] = []
     for footage in batches:
-        windows, held_out = _split(footage, settings)
+        timeline, held_out = _split(footage, settings)
+        windows, names = timeline.windows, [clip.camera for clip in timeline.footage.clips]
         count += len(windows)
         digest.update(windows.digest().encode())
         pieces += map(store, windows.pieces(math.ceil(len(windows) / PIECES_PER_BATCH) or 1))
-        samples.append(windows.cut(random.permutation(len(windows))[:SAMPLE_WINDOWS]))
-        samples = [sample[: SAMPLE_WINDOWS // len(samples)].copy() for sample in samples]
+        chosen = random.permutation(len(windows))[:SAMPLE_WINDOWS]
+        samples.append((windows.cut(chosen), np.array(names)[timeline.window_clips[chosen]]))
+        each = SAMPLE_WINDOWS // len(samples)
+        samples = [(cut[:each].copy(), cameras[:each]) for cut, cameras in samples]
         held = thinned([*held, *held_out], MOST_HELD_OUT, settings.seed)
     if not held or not count:
         raise RaysadError(
             f"{footage.source} has too little to train and calibrate on. It needs at least a few "
             f"seconds of continuous tracks, at {footage.fps:g} frames a second (--fps)."
         )
-    sample = random.permutation(np.concatenate(samples))
+    order = random.permutation(sum(len(cut) for cut, _ in samples))
+    sample, cameras = (np.concatenate(parts)[order] for parts in zip(*samples, strict=True))
     plan = TrainingPlan(
         settings, fit_normaliser(sample, settings.window, footage.frame_size), count
     )
     shuffled = [pieces[number] for number in random.permutation(len(pieces))]
-    return Prepared(plan, shuffled, sample, joined(held), digest.hexdigest())
+    return Prepared(plan, shuffled, sample, cameras, joined(held), digest.hexdigest())
 
 
-def _split(footage: Footage, settings: PoseSettings) -> tuple[Windows, list[Footage]]:
-    """Windows to train on, and the footage kept from it, if there is enough for both."""
+def _split(footage: Footage, settings: PoseSettings) -> tuple[Timeline, list[Footage]]:
+    """What to train on, and the footage kept from it, if there is enough for both."""
     for share in (settings.calibration.held_out, 0.5):
         held = last_share(footage, share, settings.seed)
         held_out = footage.where(held)
         if len(lay_out(held_out, settings.window).windows):
-            return lay_out(footage.where(~held), settings.window).windows, [held_out]
-    return lay_out(footage, settings.window).windows, []
+            return lay_out(footage.where(~held), settings.window), [held_out]
+    return lay_out(footage, settings.window), []
 
 
 def thinned(batches: list[Footage], rows: int, seed: int) -> list[Footage]:

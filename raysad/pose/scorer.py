@@ -23,7 +23,8 @@ MEMBERS = torch.tensor(
     [[1.0, *(joint in joints for joints in BODY_REGIONS.values())] for joint in JOINTS]
 )
 """Which joints each column of errors covers: the whole body, then each region."""
-COLUMNS = MEMBERS.shape[1]
+COLUMNS = MEMBERS.shape[1] + 1
+"""One more follows: how large the body appears, over what is typical."""
 
 
 class WindowScorer:
@@ -33,7 +34,7 @@ class WindowScorer:
         self,
         network: Network,
         normaliser: Normaliser,
-        expected: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
+        expected: Callable[..., tuple[np.ndarray, np.ndarray]] | None = None,
         device: str = "cpu",
     ) -> None:
         self.network, self.normaliser, self.device = network.to(device).eval(), normaliser, device
@@ -85,10 +86,14 @@ class WindowScorer:
                 views.append(torch.cat([self._sampled(self.network.diffusion, *c) for c in calls]))
             else:
                 views.append(self._corrected(self.network.diffusion, *inputs))
-        errors = torch.stack(views, dim=1).cpu().numpy()
-        if self.expected is None:
-            return errors
-        return errors / self.expected(size.cpu().numpy(), joints_seen(weight))[:, None, None]
+        errors = functional.pad(torch.stack(views, dim=1), (0, 1), value=1).cpu().numpy()
+        if self.expected is not None:
+            expected, larger = self.expected(
+                size.cpu().numpy(), joints_seen(weight), speed_of(poses, weight)
+            )
+            errors /= expected[:, None, None]
+            errors[..., -1] = larger[:, None]
+        return errors
 
     def _corrected(
         self, diffusion: Denoising, condition: Tensor, future: Tensor, weight: Tensor
@@ -131,6 +136,14 @@ class WindowScorer:
 
 def joints_seen(weight: Tensor) -> np.ndarray:
     return weight.sign().flatten(1).sum(1).cpu().numpy()
+
+
+def speed_of(poses: Tensor, weight: Tensor) -> np.ndarray:
+    """The length of the mean step, over the joints seen at both its ends."""
+    both = (weight[:, 1:] * weight[:, :-1]).flatten(1)
+    steps = poses.diff(dim=1).flatten(1, 2)
+    total = torch.hypot(*((steps[..., axis] * both).sum(1) for axis in (0, 1)))
+    return (total / both.sum(1).clamp_min(1)).cpu().numpy()
 
 
 def aggregate(errors: Tensor, how: str) -> Tensor:

@@ -33,7 +33,7 @@ class NetworkSettings(Section):
 
 
 class TrainSettings(Section):
-    steps: int | None = Field(2000, ge=1)
+    steps: int | None = Field(3000, ge=1)
     """None trains for `epochs` instead."""
     epochs: int = Field(120, ge=1)
     batch_size: int = Field(256, ge=1, le=65536)
@@ -62,7 +62,7 @@ class ScoreSettings(Section):
     samples: int = Field(50, ge=1, le=1000)
     """M: futures that `ddpm` draws for each window."""
     relative: bool = True
-    """Divide each error by what normal windows of that apparent size and completeness get."""
+    """Judge errors against what training saw at that size, speed and closeness to the camera."""
     aggregate: Literal["min", "mean", "median", "max"] = "min"
     over_windows: Literal["mean", "max"] = "mean"
     over_people: Literal["max", "spread"] = "max"

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from raysad.errors import RaysadError
-from raysad.pose.events import REASONS, name_regions, squash
+from raysad.pose.closeness import Closeness
+from raysad.pose.events import REASONS, name_reasons, squash
 from raysad.pose.model import Model
 from raysad.pose.pooling import live_decay
 from raysad.pose.scorer import COLUMNS
@@ -39,7 +40,9 @@ class _Alarm:
 class Stream:
     """For each frame: `take` its poses, score the windows that it gives, and `judge` the errors."""
 
-    def __init__(self, model: Model, camera: str, fps: float) -> None:
+    def __init__(
+        self, model: Model, camera: str, fps: float, frame_size: tuple[int, int] | None
+    ) -> None:
         settings, live = model.settings, model.calibration.live
         if live is None:
             raise RaysadError("This model has no live threshold. Calibrate it on longer tracks.")
@@ -50,6 +53,7 @@ class Stream:
             steadying_kernel(settings.window, fps),
         )
         self._span, self._decay = span_of(self._spacing), live_decay(settings.score, fps)
+        self._closeness = Closeness(model.network.expectation, camera, frame_size)
         self._tracks: list[str] = []
         # For each of those: their latest poses, and fading sums of errors and of their counts.
         self._poses = np.zeros((0, self._span + len(self._kernel) - 1, len(JOINTS), 3), np.float32)
@@ -100,7 +104,8 @@ class Stream:
 
     def judge(self, errors: np.ndarray) -> dict[str, Any]:
         """The reply to the frame that was last taken. Someone who has just come has no score."""
-        ready, errors = self._ready, errors.mean(axis=1)
+        ready = self._ready
+        errors = self._closeness(errors, self._poses[ready, -1]).mean(axis=1)
         steps = self.frame - self._scored_at[ready]
         carried = np.where(steps < self._span, self._decay**steps, 0)[:, None, None]
         sums = self._sums[ready] = carried * self._sums[ready] + np.stack(
@@ -108,10 +113,11 @@ class Stream:
         )
         self._scored_at[ready] = self.frame
         means = sums[:, 0] / np.where(sums[:, 1] > 0, sums[:, 1], np.nan)
-        raw, regions = (
+        raw, oddness = (
             np.nan_to_num(means[:, 0]),
-            name_regions(means[:, 1:] / self.model.calibration.region_levels),
+            means[:, 1:-1] / self.model.calibration.region_levels,
         )
+        regions = name_reasons(oddness, raw / self.threshold, means[:, -1])
         people = {
             t: {"track": t, "score": None, "raw_score": None, "alarm": False, "region": None}
             for t in self._present

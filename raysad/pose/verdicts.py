@@ -3,8 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
+from raysad.errors import some_of
 from raysad.footage import Footage
-from raysad.pose.events import REASONS, find_events, name_regions, squash
+from raysad.pose.closeness import with_closeness
+from raysad.pose.events import REASONS, find_events, name_reasons, squash
 from raysad.pose.model import Model
 from raysad.pose.pooling import PersonScores, pool
 from raysad.pose.settings import EventSettings
@@ -13,10 +15,12 @@ from raysad.results import PoseResults
 
 
 def judge(timeline: Timeline, errors: np.ndarray, model: Model) -> PoseResults:
-    footage, (people, frames) = timeline.footage, pool(timeline, errors, model.settings.score)
+    scores, other_pictures = with_closeness(timeline, errors, model.network.expectation)
+    footage, (people, frames) = timeline.footage, pool(timeline, scores, model.settings.score)
     thresholds = np.array([model.threshold(clip.camera) for clip in footage.clips])
     own_threshold = thresholds[footage.clip_numbers[people.poses]]
-    regions = name_regions(people.regions / model.calibration.region_levels)
+    oddness = people.regions / model.calibration.region_levels
+    regions = name_reasons(oddness, people.smoothed / own_threshold, people.closeness)
     who = footage.table.select(["clip", "camera", "track"]).take(people.poses)
     smoothed = squash(people.smoothed, own_threshold)
     frame_table = {
@@ -53,6 +57,12 @@ def judge(timeline: Timeline, errors: np.ndarray, model: Model) -> PoseResults:
         "not_scored": _not_scored(footage, people),
         "notes": list(footage.notes),
     }
+    if other_pictures:
+        summary["notes"] = [
+            *footage.notes,
+            f"{some_of(other_pictures)}: the poses span a larger picture than in training, so "
+            "closeness to the camera is not judged. Pass --frame-size.",
+        ]
     events = _events(
         who, people.track, people.frame, smoothed, regions, model.settings.events, footage.fps
     )

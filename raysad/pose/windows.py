@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -88,6 +89,15 @@ class Timeline:
     """The rows of the footage's table that some window covers."""
     rows: np.ndarray
     """Where each of those lies among the windows' rows."""
+
+    @cached_property
+    def first_poses(self) -> np.ndarray:
+        """For each window, the first of `poses` that it covers."""
+        return np.searchsorted(self.rows, self.windows.starts)
+
+    @property
+    def window_clips(self) -> np.ndarray:
+        return self.footage.clip_numbers[self.poses[self.first_poses]]
 
 
 def weighted(

@@ -11,7 +11,7 @@ from raysad.skeleton import BODY_REGIONS, JOINTS
 
 REGION_JOINTS = {
     region: [JOINTS.index(joint) for joint in joints]
-    for region, joints in (BODY_REGIONS | {"whole_body": JOINTS}).items()
+    for region, joints in (BODY_REGIONS | {"whole_body": JOINTS, "too_close": JOINTS}).items()
 }
 
 

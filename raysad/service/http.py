@@ -196,7 +196,7 @@ async def _converse(socket: WebSocket, backend: Backend) -> None:
     """A stream keeps the model that it began with, as its state belongs to that model."""
     source, model = validated(Source, dict(socket.query_params)), backend.model
     model.require_live(backend.gpu)
-    stream = Stream(model, source.camera, source.fps)
+    stream = Stream(model, source.camera, source.fps, source.frame_size)
     while (received := await socket.receive())["type"] == "websocket.receive":
         began, text = time.perf_counter(), received.get("text") or received.get("bytes") or ""
         try:

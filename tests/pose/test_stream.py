@@ -7,6 +7,7 @@ import pytest
 import raysad
 from raysad import synthetic
 from raysad.io.inputs import read_poses
+from raysad.pose.closeness import with_closeness
 from raysad.pose.events import find_events
 from raysad.pose.pooling import pool_from_the_past
 from raysad.pose.windows import lay_out
@@ -24,9 +25,9 @@ def test_the_stream_gives_the_scores_and_events_that_calibration_counts(model, o
 
     footage = read_poses(gappy, fps=fps)
     timeline = lay_out(footage, model.settings.window)
-    poses, raw = pool_from_the_past(
-        timeline, model.network.scorer()(timeline.windows), model.settings
-    )
+    errors = model.network.scorer()(timeline.windows)
+    scores, _ = with_closeness(timeline, errors, model.network.expectation)
+    poses, raw = pool_from_the_past(timeline, scores, model.settings)
     keys = list(
         zip(
             footage.table["track"].take(poses).to_pylist(),
