@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import shlex
+import statistics
 import subprocess
 import sys
 import time
@@ -46,7 +47,7 @@ def seconds(work: Callable[[], Any], repeats: int = 3) -> float:
         began = time.perf_counter()
         work()
         times.append(time.perf_counter() - began)
-    return sorted(times)[repeats // 2]
+    return statistics.median(times)
 
 
 def command(*arguments: object) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,15 +26,15 @@ def in_process(footage: Footage, recipe: str, threads: int) -> tuple[float, floa
     """Windows a second in training, and in scoring one view."""
     torch.set_num_threads(threads)
     settings = RECIPES[recipe].changed(
-        {"train.steps": 120, "train.batch_size": 256, "score.views": 1}
+        {"train.steps": 70, "train.batch_size": 256, "score.views": 1}
     )
     prepared = prepare([footage], settings)
     trainer, windows = Trainer(prepared.plan), lay_out(footage, settings.window).windows
     trainer.fit([Windows.join(prepared.pieces)], until=20)
-    training = 100 * 256 / seconds(partial(trainer.fit, [windows]), 1)
+    training = 50 * 256 / seconds(partial(trainer.fit, [windows]), 1)
     network = TrainedNetwork(settings, trainer.network.weights(), prepared.plan.normaliser.scaler)
-    some = replace(windows, starts=windows.starts[: 60_000 * threads // network.calls_per_window])
-    return training, len(some) / seconds(partial(network.scorer(), some))
+    some = replace(windows, starts=windows.starts[: 54_000 * threads // network.calls_per_window])
+    return training, len(some) / seconds(partial(network.scorer(), some), 2)
 
 
 def main() -> None:
@@ -47,10 +48,17 @@ def main() -> None:
     footage = read_poses(given.data / "HR-Avenue/training")
     row("What", "Threads", "A second", "Times the baseline")
     for threads in (1, 2):
-        plain = baseline(given.baseline, threads)
+        # Turn about, as a shared machine's speed drifts.
+        rates: dict[str, list[tuple[float, float]]] = defaultdict(list)
+        for _ in range(3):
+            for recipe in RECIPES:
+                plain = baseline(given.baseline, threads)
+                rates["baseline"].append((plain["train"], plain["score"]))
+                rates[recipe].append(in_process(footage, recipe, threads))
+        plain = dict(zip(("train", "score"), np.median(rates.pop("baseline"), axis=0), strict=True))
         row("baseline: training, scoring", threads, plain["train"], plain["score"])
-        for recipe in RECIPES:
-            training, scoring = in_process(footage, recipe, threads)
+        for recipe, found in rates.items():
+            training, scoring = np.median(found, axis=0)
             row(f"training, {recipe}", threads, round(training), training / plain["train"])
             row(f"scorer, {recipe}", threads, round(scoring), scoring / plain["score"])
     record = read_model(given.models / "HR-Avenue-0").training

@@ -19,6 +19,7 @@ from ray.train.backend import Backend
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from ray.util.queue import Queue
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from raysad.distributed.datasets import dataset_of
 from raysad.distributed.runtime import connected, require_shared
@@ -152,7 +153,9 @@ def _pools(rank: int, count: int, rounds: int) -> Iterator[Windows]:
 def _relayed(report: Callable[[TrainingReport], None]) -> Iterator[Queue]:
     """A queue that feeds `report` here. `ray.train.report` would stall every worker, and ends
     on the controller."""
-    queue = Queue(actor_options={"num_cpus": 0})
+    # On this node, so that it outlives any worker's.
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    queue = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
 
     def relay() -> None:
         for item in iter(queue.get, None):

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from raysad.pose.kernels import product
+from raysad.pose.kernels import activated_product, product
 from raysad.pose.unet import Layer, Resize, UNet, mix
 from raysad.pose.windows import FUTURE
 
@@ -31,9 +31,17 @@ class _FoldedLayer:
         if layer.bias is not None:
             self.bias += layer.bias
         self.slope = None if layer.slope is None else layer.slope.item()
+        self.stacked = None
+        if self.shortcut is not None and layer.before < layer.after:
+            self.stacked = torch.cat([self.channels, self.shortcut])
 
     def __call__(self, x: Tensor) -> Tensor:
         rows = x.flatten(0, 1)
+        if self.stacked is not None and self.slope is not None:
+            # Joining the narrow inputs costs less than two more passes over the wide output.
+            mixed = product(self.mixing, x.view(len(x), -1)).view_as(rows)
+            y = activated_product(torch.cat([mixed, rows], 1), self.stacked, self.bias, self.slope)
+            return y.view(len(x), x.shape[1], -1)
         if self.shortcut is None:
             y = mix(x, self.mixing, self.channels, rows, self.bias)
         else:

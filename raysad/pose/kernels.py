@@ -1,5 +1,7 @@
 """The two operations that take most of the network's time, in their fastest form on a CPU."""
 
+import ctypes
+import platform
 from typing import Any
 
 import torch
@@ -11,14 +13,22 @@ from torch.nn import functional
 _HAS_ONEDNN = torch.backends.mkldnn.is_available()
 
 
+def keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system, and every step would fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**29)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
+
+
 def product(
     left: Tensor, right: Tensor, plus: Tensor | None = None, bias: Tensor | None = None
 ) -> Tensor:
     """`left @ right + plus + bias`, of matrices."""
     if torch.is_grad_enabled() and left.is_cpu:
         return _Product.apply(left, right, plus, bias)
-    # oneDNN would first copy a transposed `left`, which pays only where it is the small one.
-    direct = left.is_contiguous() or left.numel() < right.numel() // 8
+    # oneDNN would first copy a transposed `left`, which pays only for a wide `right`.
+    direct = left.is_contiguous() or right.shape[1] >= 64
     if _HAS_ONEDNN and left.is_cpu and direct:
         linear = torch.ops.mkldnn._linear_pointwise
         if plus is None:
@@ -26,6 +36,13 @@ def product(
         return linear.binary(left, plus, right.T, bias, "add")
     result = left @ right if plus is None else torch.addmm(plus, left, right)
     return result if bias is None else result.add_(bias)
+
+
+def activated_product(left: Tensor, right: Tensor, bias: Tensor, slope: float) -> Tensor:
+    """PReLU of `left @ right + bias`, in one pass. It has no gradient."""
+    if _HAS_ONEDNN and left.is_cpu:
+        return torch.ops.mkldnn._linear_pointwise(left, right.T, bias, "leaky_relu", [slope], "")
+    return functional.leaky_relu_(torch.addmm(bias, left, right), slope)
 
 
 def prelu(x: Tensor, slope: Tensor) -> Tensor:

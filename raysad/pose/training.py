@@ -15,6 +15,7 @@ from raysad.errors import RaysadError
 from raysad.pose.conditioning import GraphConditioning, Puzzle
 from raysad.pose.diffusion import FUTURE_SHAPE
 from raysad.pose.jigsaw import JigsawMemory, PuzzleMaker
+from raysad.pose.kernels import keep_freed_memory
 from raysad.pose.network import Network, Weights
 from raysad.pose.normalise import Normaliser
 from raysad.pose.settings import PoseSettings
@@ -94,13 +95,10 @@ class Trainer:
         size = self.settings.train.batch_size
         self.share = slice(size * self.rank // self.ranks, size * (self.rank + 1) // self.ranks)
         """This rank's rows of the global batch."""
-        self._module: nn.Module = self.network
-        if self.ranks > 1:
-            self._module = nn.parallel.DistributedDataParallel(
-                self.network, broadcast_buffers=False, gradient_as_bucket_view=True
-            )
+        self._parameters = list(self.network.parameters())
+        keep_freed_memory()
         self._optimiser = torch.optim.AdamW(
-            self.network.parameters(), weight_decay=self.settings.train.weight_decay, fused=True
+            self._parameters, weight_decay=self.settings.train.weight_decay, fused=True
         )
         on_gpu = self.device.type == "cuda" and self.settings.train.mixed_precision
         self._mixed_precision = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
@@ -172,13 +170,23 @@ class Trainer:
         poses, weight, _ = self.plan.normaliser(windows, view)
         puzzle = self._puzzle(step, random)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._mixed_precision):
-            losses = self._module(
+            losses = self.network(
                 poses, weight, draw.to(self.device), noise.to(self.device), puzzle
             )
         self._optimiser.zero_grad()
-        # Ranks' gradients are averaged, but their shares of the batch can differ by a window.
-        (losses["total"] * (len(poses) * self.ranks / size)).backward()
+        (losses["total"] * (len(poses) / size)).backward()
+        if self.ranks > 1:
+            self._sum_gradients()
         return {name: loss.detach() for name, loss in losses.items()}
+
+    def _sum_gradients(self) -> None:
+        """In one message. For so small a network, DDP's hooks cost more than its overlap saves."""
+        gradients = [each.grad for each in self._parameters if each.grad is not None]
+        flat = torch.cat([gradient.flatten() for gradient in gradients])
+        distributed.all_reduce(flat)
+        parts = flat.split([gradient.numel() for gradient in gradients])
+        for gradient, part in zip(gradients, parts, strict=True):
+            gradient.copy_(part.view_as(gradient))
 
     def _puzzle(self, step: int, random: np.random.Generator) -> Puzzle | None:
         graph = self.network.conditioning
@@ -190,7 +198,7 @@ class Trainer:
     def _update(self, step: int) -> None:
         (group,) = self._optimiser.param_groups
         if limit := self.settings.train.max_gradient_norm:
-            nn.utils.clip_grad_norm_(group["params"], limit, foreach=True)
+            nn.utils.clip_grad_norm_(self._parameters, limit, foreach=True)
         group["lr"] = self.plan.learning_rate(step)
         self._optimiser.step()
 

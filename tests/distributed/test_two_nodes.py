@@ -141,6 +141,7 @@ def test_training_outlives_a_node_and_scoring_follows(cluster, stored, normal, o
         200,
     )
     assert len({worker.node_id for worker in running("RayTrainWorker")}) == 2
+    assert [queue.node_id for queue in running("Queue")] == [cluster.head_node.node_id]
     cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False)
     cluster.add_node(**NODE)
     succeeded(job)

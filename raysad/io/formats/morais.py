@@ -2,8 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
 
 import numpy as np
 import pyarrow as pa
@@ -46,13 +46,12 @@ def _table(files: list[File]) -> pa.Table:
     # Tens of thousands of small files parse far faster as one.
     contents = [_rows(file) for file in files]
     try:
-        table = _parse(b"\n".join(contents))
+        table = _parse(chain.from_iterable(contents))
     except pa.ArrowInvalid:
         for file, content in zip(files, contents, strict=True):
             _check(file, content)
         raise
-    counts = [content.count(b"\n") + 1 if content else 0 for content in contents]
-    owner = np.repeat(np.arange(len(files)), counts)
+    owner = np.repeat(np.arange(len(files)), [*map(len, contents)])
     clips = [_clip(file) for file in files]
     cameras = [clip.partition("_")[0] if "_" in clip else DEFAULT_CAMERA for clip in clips]
     for name, values in (("clip", clips), ("camera", cameras), ("track", [f.stem for f in files])):
@@ -60,23 +59,24 @@ def _table(files: list[File]) -> pa.Table:
     return table
 
 
-def _rows(file: File) -> bytes:
-    """The file's rows, with exactly one newline between each two."""
-    rows = file.bytes().removeprefix(b"\xef\xbb\xbf").splitlines()
-    return b"\n".join([row for row in rows if row.strip()])
+def _rows(file: File) -> list[bytes]:
+    content = file.bytes().removeprefix(b"\xef\xbb\xbf")
+    # Splitting at one byte is several times faster than `splitlines`.
+    rows = content.splitlines() if b"\r" in content else content.split(b"\n")
+    return [row for row in rows if row.strip()]
 
 
-def _parse(content: bytes) -> pa.Table:
+def _parse(rows: Iterable[bytes]) -> pa.Table:
     return csv.read_csv(
-        pa.py_buffer(content + b"\n"),
+        pa.py_buffer(b"\n".join([*rows, b"", b""])),
         csv.ReadOptions(column_names=COLUMNS),
         csv.ParseOptions(quote_char=False),
         csv.ConvertOptions(column_types={"frame": pa.float64()}, default_column_type=pa.float32()),
     )
 
 
-def _check(file: File, content: bytes) -> None:
-    widths = [row.count(b",") + 1 for row in content.splitlines()]
+def _check(file: File, rows: list[bytes]) -> None:
+    widths = [row.count(b",") + 1 for row in rows]
     for line, width in enumerate(widths, 1):
         if width != len(COLUMNS):
             if width > len(COLUMNS) and width % 2 and len({*widths}) == 1:
@@ -86,7 +86,7 @@ def _check(file: File, content: bytes) -> None:
                 f"frame and 17 x, y pairs: {len(COLUMNS)} columns."
             )
     with file.reading("poses"):
-        _parse(content)
+        _parse(rows)
 
 
 def _clip(file: File) -> str:
