@@ -21,17 +21,19 @@ from raysad.pose.settings import RECIPES
 from raysad.pose.training import Trainer
 from raysad.pose.windows import Windows, lay_out
 
+BATCH = RECIPES["default"].train.batch_size
+
 
 def in_process(footage: Footage, recipe: str, threads: int) -> tuple[float, float]:
     """Windows a second in training, and in scoring one view."""
     torch.set_num_threads(threads)
     settings = RECIPES[recipe].changed(
-        {"train.steps": 70, "train.batch_size": 256, "score.views": 1}
+        {"train.steps": 35, "train.batch_size": BATCH, "score.views": 1}
     )
     prepared = prepare([footage], settings)
     trainer, windows = Trainer(prepared.plan), lay_out(footage, settings.window).windows
-    trainer.fit([Windows.join(prepared.pieces)], until=20)
-    training = 50 * 256 / seconds(partial(trainer.fit, [windows]), 1)
+    trainer.fit([Windows.join(prepared.pieces)], until=10)
+    training = 25 * BATCH / seconds(partial(trainer.fit, [windows]), 1)
     network = TrainedNetwork(settings, trainer.network.weights(), prepared.plan.normaliser.scaler)
     some = replace(windows, starts=windows.starts[: 54_000 * threads // network.calls_per_window])
     return training, len(some) / seconds(partial(network.scorer(), some), 2)
@@ -62,7 +64,7 @@ def main() -> None:
             row(f"training, {recipe}", threads, round(training), training / plain["train"])
             row(f"scorer, {recipe}", threads, round(scoring), scoring / plain["score"])
     record = read_model(given.models / "HR-Avenue-0").training
-    rate = record.steps * 256 / record.seconds
+    rate = record.steps * BATCH / record.seconds
     row("training on Ray, two workers", 2, round(rate), rate / plain["train"])
 
     with tempfile.TemporaryDirectory() as scratch:

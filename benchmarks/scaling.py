@@ -18,6 +18,7 @@ from raysad.distributed.runtime import private_settings
 from raysad.pose.model import Model
 
 NODE = {"num_cpus": 1, "object_store_memory": 500 * 2**20}
+STEPS = 400
 
 
 def two_nodes(avenue: Path, scratch: Path) -> None:
@@ -41,20 +42,23 @@ def two_nodes(avenue: Path, scratch: Path) -> None:
             try:
                 second = nodes.add_node(**NODE)
                 ray.init(nodes.address, log_to_driver=False)
-                one, two = train("one", 1, 300), train("two", 2, 1000)
-                rates = [256 * each.training.steps / each.training.seconds for each in (one, two)]
+                one, two = train("one", 1, 200), train("two", 2, STEPS)
+                rates = [
+                    each.settings.train.batch_size * each.training.steps / each.training.seconds
+                    for each in (one, two)
+                ]
                 row(
                     "windows a second on one worker, and on two",
                     *map(round, rates),
                     rates[1] / rates[0],
                 )
                 with ThreadPoolExecutor(1) as pool:
-                    disturbed = pool.submit(train, "disturbed", 2, 1000)
+                    disturbed = pool.submit(train, "disturbed", 2, STEPS)
                     while not disturbed.done() and not any(
                         scratch.glob("disturbed.partial/**/reached.json")
                     ):
                         time.sleep(0.5)
-                    time.sleep(6)
+                    time.sleep(3)
                     nodes.remove_node(second, allow_graceful=False)
                     nodes.add_node(**NODE)
                 row(
@@ -72,7 +76,7 @@ def peak_gigabytes(poses: Path, out: Path) -> tuple[float, float, float]:
     worker = 0
     with ThreadPoolExecutor(1) as pool:
         done = pool.submit(
-            command, "train", poses, "--out", out, "--workers", 2, "--set", "train.steps=200"
+            command, "train", poses, "--out", out, "--workers", 2, "--set", "train.steps=100"
         )
         while not done.done():
             for process in psutil.Process().children(recursive=True):

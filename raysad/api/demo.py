@@ -18,6 +18,7 @@ DEMO_FOLDER = Layout(
     "README.txt",
     ("normal.parquet", f"{CLIP}.parquet", "labels", "model", "results", "crowd-results"),
 )
+BRIEF = {"train.steps": 600, "train.batch_size": 256}
 README = "Written by `raysad demo`. Every figure here is synthetic: no camera saw these people.\n"
 
 
@@ -41,9 +42,7 @@ def demo(out: PathLike = "raysad-demo", *, seed: int = 0, overwrite: bool = Fals
         (stage / "labels").mkdir()
         np.save(stage / "labels" / f"{CLIP}.npy", odd.labels)
         size = synthetic.FRAME_SIZE
-        model = train(
-            normal, stage / "model", settings={"train.steps": 600}, seed=seed, frame_size=size
-        )
+        model = train(normal, stage / "model", settings=BRIEF, seed=seed, frame_size=size)
         return Demo(
             score(model, odd.poses, stage / "results", frame_size=size),
             crowd(

@@ -33,10 +33,10 @@ class NetworkSettings(Section):
 
 
 class TrainSettings(Section):
-    steps: int | None = Field(3000, ge=1)
+    steps: int | None = Field(2000, ge=1)
     """None trains for `epochs` instead."""
     epochs: int = Field(120, ge=1)
-    batch_size: int = Field(256, ge=1, le=65536)
+    batch_size: int = Field(512, ge=1, le=65536)
     """Windows a step, over all workers together."""
     views: int = Field(1, ge=1, le=5)
     occlusion: float = Field(0.5, ge=0, le=1)

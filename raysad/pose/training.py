@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -96,10 +95,13 @@ class Trainer:
         self.share = slice(size * self.rank // self.ranks, size * (self.rank + 1) // self.ranks)
         """This rank's rows of the global batch."""
         self._parameters = list(self.network.parameters())
-        keep_freed_memory()
+        # The parameters become views of one vector, which is summed, clipped and updated at once.
+        self.vector = nn.Parameter(nn.utils.parameters_to_vector(self._parameters).detach())
+        nn.utils.vector_to_parameters(self.vector.data, self._parameters)
         self._optimiser = torch.optim.AdamW(
-            self._parameters, weight_decay=self.settings.train.weight_decay, fused=True
+            [self.vector], weight_decay=self.settings.train.weight_decay, fused=True
         )
+        keep_freed_memory()
         on_gpu = self.device.type == "cuda" and self.settings.train.mixed_precision
         self._mixed_precision = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
         self._puzzles = PuzzleMaker(self.settings.network.puzzle, self.settings.network.regions)
@@ -132,11 +134,8 @@ class Trainer:
         return self.network.eval()
 
     def state(self) -> TrainingState:
-        moments = {
-            f"{number}.{name}": value.cpu().numpy().copy()
-            for number, each in self._optimiser.state_dict()["state"].items()
-            for name, value in each.items()
-        }
+        kept = self._optimiser.state[self.vector]
+        moments = {name: value.cpu().numpy().copy() for name, value in kept.items()}
         return TrainingState(
             self.network.weights(),
             moments,
@@ -145,15 +144,12 @@ class Trainer:
 
     def restore(self, state: TrainingState) -> None:
         self.network.load_weights(state.weights)
-        moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
-        for key, value in state.moments.items():
-            number, _, name = key.partition(".")
-            moments[int(number)][name] = torch.tensor(value)
-        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
+        moments = {name: torch.tensor(value) for name, value in state.moments.items()}
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": {0: moments}})
         self.step, self.seconds, self.loss, self._puzzles.memory = state.reached
 
     def backward(self, keypoints: np.ndarray, step: int) -> dict[str, Tensor]:
-        """Leave the global batch's gradients on the network, given this rank's share of it."""
+        """Leave the global batch's gradient on `vector`, given this rank's share of it."""
         size = self.settings.train.batch_size
         # Every rank draws for the whole batch, so the worker count changes no window's noise.
         random = np.random.default_rng([self.settings.seed, step, 0])
@@ -173,20 +169,19 @@ class Trainer:
             losses = self.network(
                 poses, weight, draw.to(self.device), noise.to(self.device), puzzle
             )
-        self._optimiser.zero_grad()
-        (losses["total"] * (len(poses) / size)).backward()
-        if self.ranks > 1:
-            self._sum_gradients()
+        gradients = torch.autograd.grad(losses["total"] * (len(poses) / size), self._parameters)
+        self.vector.grad = self._summed(torch.cat([each.flatten() for each in gradients]))
         return {name: loss.detach() for name, loss in losses.items()}
 
-    def _sum_gradients(self) -> None:
-        """In one message. For so small a network, DDP's hooks cost more than its overlap saves."""
-        gradients = [each.grad for each in self._parameters if each.grad is not None]
-        flat = torch.cat([gradient.flatten() for gradient in gradients])
-        distributed.all_reduce(flat)
-        parts = flat.split([gradient.numel() for gradient in gradients])
-        for gradient, part in zip(gradients, parts, strict=True):
-            gradient.copy_(part.view_as(gradient))
+    def _summed(self, gradient: Tensor) -> Tensor:
+        """Over the ranks. For so small a network, DDP's hooks cost more than its overlap saves."""
+        if self.ranks == 2:  # one exchange, where a ring would take several in turn
+            both = [torch.empty_like(gradient) for _ in range(2)]
+            distributed.all_gather(both, gradient)
+            return both[0] + both[1]
+        if self.ranks > 2:
+            distributed.all_reduce(gradient)
+        return gradient
 
     def _puzzle(self, step: int, random: np.random.Generator) -> Puzzle | None:
         graph = self.network.conditioning
@@ -198,7 +193,7 @@ class Trainer:
     def _update(self, step: int) -> None:
         (group,) = self._optimiser.param_groups
         if limit := self.settings.train.max_gradient_norm:
-            nn.utils.clip_grad_norm_(self._parameters, limit, foreach=True)
+            nn.utils.clip_grad_norm_(self.vector, limit)
         group["lr"] = self.plan.learning_rate(step)
         self._optimiser.step()
 

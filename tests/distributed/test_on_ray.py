@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 import ray
 import ray.train.torch
-import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import raysad
@@ -31,16 +30,14 @@ def test_two_workers_gradients_equal_one_workers(normal):
     def gradients():
         trainer = Trainer(plan)
         trainer.backward(batch[trainer.share], step=5)
-        return trainer.ranks, torch.cat(
-            [p.grad.flatten() for p in trainer.network.parameters()]
-        ).numpy()
+        return trainer.ranks, trainer.vector.grad.numpy()
 
     scaling = ray.train.ScalingConfig(num_workers=2)
     ranks, together = (
         ray.train.torch.TorchTrainer(gradients, scaling_config=scaling).fit().return_value
     )
     assert ranks == 2
-    torch.testing.assert_close(together, gradients()[1], rtol=1e-4, atol=1e-6)
+    np.testing.assert_allclose(together, gradients()[1], rtol=1e-4, atol=1e-6)
 
 
 def test_two_workers_train_log_and_listen_on_loopback_only(normal, tmp_path):
@@ -51,7 +48,9 @@ def test_two_workers_train_log_and_listen_on_loopback_only(normal, tmp_path):
             addresses.update(listening_addresses())
 
     threading.Thread(target=watch, daemon=True).start()
-    model = raysad.train(normal, tmp_path / "model", workers=2, settings={"train.steps": 100})
+    model = raysad.train(
+        normal, tmp_path / "model", workers=2, settings={"train.steps": 100, "train.batch_size": 64}
+    )
     done.set()
     losses = EventAccumulator(str(tmp_path / "model/tensorboard")).Reload().Scalars("loss/total")
     assert [loss.step for loss in losses] == [20, 40, 60, 80, 100]

@@ -47,7 +47,8 @@ def test_every_alternative_trains_every_weight(recipe, changes, side_losses):
     training, windows = trainer(recipe, changes)
     losses = training.backward(windows.cut(slice(16)), 0)
     assert losses.keys() == {"total", "diffusion"} | side_losses
-    assert all(p.grad.isfinite().all() and p.grad.any() for p in training.network.parameters())
+    parts = training.vector.grad.split([each.numel() for each in training.network.parameters()])
+    assert all(part.isfinite().all() and part.any() for part in parts)
 
 
 def test_the_seed_decides_the_weights():
