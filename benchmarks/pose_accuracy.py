@@ -12,6 +12,7 @@ from raysad.evaluation.frames import frame_auroc
 from raysad.footage import Footage
 from raysad.io.inputs import read_poses
 from raysad.io.labels import read_frame_labels
+from raysad.io.models import read_model
 from raysad.pose.normalise import by_window
 from raysad.pose.pooling import pool
 from raysad.pose.scorer import COLUMNS
@@ -57,7 +58,7 @@ def baselines(training: Footage, testing: Footage) -> dict[str, np.ndarray]:
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument(
-        "models", type=Path, help="where to keep models, for the other benchmarks"
+        "models", type=Path, help="where models are kept, or found if trained already"
     )
     arguments.add_argument("--seeds", type=int, default=3)
     given = arguments.parse_args()
@@ -78,9 +79,8 @@ def main() -> None:
         footage, labels = read_poses(testing), read_frame_labels(testing, {})
         for seed in range(given.seeds):
             model = given.models / f"{name}-{seed}"
-            took, _ = command(
-                "train", training, "--out", model, "--seed", seed, "--workers", 2, "--overwrite"
-            )
+            if not model.exists():
+                command("train", training, "--out", model, "--seed", seed, "--workers", 2)
             results = raysad.score(model, footage.table)
             found = raysad.evaluate(results, testing, protocol=protocol)
             row(
@@ -91,7 +91,7 @@ def main() -> None:
                 found["unsmoothed_auroc"],
                 f"{found['events_caught']} of {found['events']}",
                 round(found["false_alarms_per_hour"]),
-                round(took),
+                round(read_model(model).training.seconds),
             )
         for method, scores in baselines(read_poses(training), footage).items():
             row(name, method, *three_ways(footage, scores, labels, protocol))

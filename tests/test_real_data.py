@@ -17,7 +17,9 @@ def test_avenue_has_the_published_number_of_windows(real_data):
 
 
 def test_brief_training_finds_avenues_anomalies(real_data):
-    model = train_in_process(real_data / "HR-Avenue/training", {"train.steps": 500})
+    model = train_in_process(
+        real_data / "HR-Avenue/training", {"train.steps": 500, "train.batch_size": 256}
+    )
     testing = real_data / "HR-Avenue/testing"
     measures = raysad.evaluate(raysad.score(model, testing), testing, protocol="hr-avenue")
     assert (measures["frames"], measures["anomalous_frames"]) == (14_708, 3_209)

@@ -28,23 +28,27 @@ class Closeness:
         return self.outside > OUTSIDE_SHARE * self.windows and 2 * self.close > self.windows
 
     def __call__(self, errors: np.ndarray, poses: np.ndarray) -> np.ndarray:
-        """`WindowScorer`'s errors as scores, whose last column is what closeness added.
+        """`WindowScorer`'s errors as scores, whose last column is the score without closeness.
 
         `poses` has one pose of each window.
         """
         scores = errors.copy()
         if self.expectation is None:
-            scores[..., -1] = 1
+            scores[..., -1] = errors[..., 0]
             return scores
         factor = (errors[..., -1] / self.expectation.closest_to(self.camera)).clip(1) ** POWER
         self.windows += len(errors)
         self.close += int((factor[:, 0] > 1).sum())
         if self.frame_size is None:
             self.outside += self.expectation.count_outside(poses)
-        # Roots, so that one wild window does not carry the mean over its neighbours.
-        scores[..., -1] = 1 if self.other_picture else np.sqrt(factor)
-        scores[..., 0] = np.sqrt(errors[..., 0]) * scores[..., -1]
+        scores[..., 0] = _evidence(errors[..., 0] * (1 if self.other_picture else factor))
+        scores[..., -1] = _evidence(errors[..., 0])
         return scores
+
+
+def _evidence(relative_error: np.ndarray) -> np.ndarray:
+    """Near 0 below the expected error and logarithmic above, so no one window carries a mean."""
+    return np.log1p(relative_error.clip(1e-3, 1e9) ** 4)
 
 
 def with_closeness(

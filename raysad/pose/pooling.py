@@ -80,7 +80,7 @@ def pool(
     with np.errstate(invalid="ignore"):
         regions = _mean_over_windows(timeline, regions) / _mean_over_windows(timeline, regions > 0)
     return (
-        PersonScores(poses, track, frame, own, smoothed, regions[:, :-1], regions[:, -1]),
+        PersonScores(poses, track, frame, own, smoothed, regions[:, :-1], own / regions[:, -1]),
         FrameScores(frame_clip, np.arange(len(raw)) - shift[frame_clip], unsmoothed, raw, people),
     )
 

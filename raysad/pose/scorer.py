@@ -92,6 +92,9 @@ class WindowScorer:
                 size.cpu().numpy(), joints_seen(weight), speed_of(poses, weight)
             )
             errors /= expected[:, None, None]
+            # A window that holds fewer frames is weaker evidence, either way.
+            frames = weight.flatten(2).amax(2).sign().mean(1).cpu().numpy()
+            errors[..., 0] **= np.sqrt(frames)[:, None]
             errors[..., -1] = larger[:, None]
         return errors
 

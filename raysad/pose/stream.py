@@ -117,7 +117,7 @@ class Stream:
             np.nan_to_num(means[:, 0]),
             means[:, 1:-1] / self.model.calibration.region_levels,
         )
-        regions = name_reasons(oddness, raw / self.threshold, means[:, -1])
+        regions = name_reasons(oddness, raw / self.threshold, raw / means[:, -1])
         people = {
             t: {"track": t, "score": None, "raw_score": None, "alarm": False, "region": None}
             for t in self._present
