@@ -22,7 +22,7 @@ from benchmarks.common import parser, row, seconds
 from raysad import synthetic
 from raysad.io.inputs import read_poses
 from raysad.io.models import read_model
-from raysad.pose.windows import lay_out
+from raysad.pose.windows import Windows, lay_out
 
 PORT, FPS, PEOPLE = 8123, 25, 10
 FIGURES = [
@@ -108,7 +108,7 @@ def clip_rates(model_folder: Path, data: Path, url: str) -> None:
     model = read_model(model_folder)
     windows, scorer = lay_out(footage, model.settings.window).windows, model.network.scorer()
     torch.set_num_threads(2)
-    local = len(windows) / seconds(partial(scorer, windows), 9)
+    many = Windows.join([windows] * 20)
     with (
         httpx.Client(base_url=url, timeout=60, trust_env=False) as client,
         ThreadPoolExecutor(6) as pool,
@@ -121,7 +121,9 @@ def clip_rates(model_folder: Path, data: Path, url: str) -> None:
                 )
             )
 
-        served = 60 * len(windows) / seconds(burst)
+        # Turn about, as a shared machine's speed drifts.
+        rounds = [(seconds(partial(scorer, many), 1), seconds(burst, 1)) for _ in range(5)]
+    local, served = np.array([20, 60]) * len(windows) / np.median(rounds, axis=0)
     row(
         f"clips of {len(keys):,} poses: windows a second, in process and served",
         round(local),
@@ -171,8 +173,8 @@ def main() -> None:
         ours, empty = cameras(1, 8)[0], cameras(1, 8, "/empty/stream")[0]
         row("one frame: median ms, and an empty deployment's", ours, empty, ours / empty)
         serve.delete("empty")
-        for count in (8, 12, 16, 20, 24):
-            median, worst = cameras(count, 12)
+        for count in (8, 10, 12, 14, 16, 20, 24):
+            median, worst = cameras(count, 10)
             row(f"{count} cameras: median and p99 ms", median, worst)
             if worst > 200:
                 break

@@ -1,6 +1,7 @@
 """The replicas that do the service's work. A user's mistake comes back as a value, not a raise."""
 
 import asyncio
+import gc
 from collections import OrderedDict, defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -28,8 +29,12 @@ class UnknownModel:
     """The answer to a model's name that this replica has not met."""
 
 
-def close_wide_port() -> None:
-    """Each replica opens a port for other replicas on every interface, even in a loopback Ray."""
+def settle_in() -> None:
+    """What every replica does once its imports are done."""
+    # A request is tens of thousands of lists, which would set off collection after collection.
+    gc.freeze()
+    gc.set_threshold(200_000)
+    # Each replica opens a port for other replicas on every interface, even in a loopback Ray.
     if ray.util.get_node_ip_address() == "127.0.0.1":
         bind = replica.add_port_to_grpc_server
         replica.add_port_to_grpc_server = lambda server, _: bind(server, "127.0.0.1:0")
@@ -48,7 +53,7 @@ class Scorer:
 
         import raysad.pose.verdicts  # noqa: F401  (now, rather than during the first request)
 
-        close_wide_port()
+        settle_in()
         torch.set_num_threads(1)
         self._device, self._piece = device, CALLS_PER_PIECE * (1 if device == "cpu" else 50)
         self._models: OrderedDict[str, Model] = OrderedDict()
@@ -124,7 +129,7 @@ class Crowd:
     """Apart from `Scorer`, so that a large scene keeps no camera waiting."""
 
     def __init__(self) -> None:
-        close_wide_port()
+        settle_in()
 
     def __call__(self, body: bytes) -> bytes | RaysadError:
         try:

@@ -18,7 +18,7 @@ from ray.serve import metrics
 from ray.serve.exceptions import RayServeException
 from ray.serve.handle import DeploymentHandle
 
-from raysad.distributed.replicas import Crowd, Scorer, UnknownModel, close_wide_port
+from raysad.distributed.replicas import Crowd, Scorer, UnknownModel, settle_in
 from raysad.errors import RaysadError
 from raysad.io.models import read_model
 from raysad.pose.model import Model
@@ -59,7 +59,7 @@ class Ingress:
         digest: str | None,
         model: Model | None,
     ) -> None:
-        close_wide_port()
+        settle_in()
         self._scorer, self._crowd, self.gpu, self._digest = scorer, crowd, gpu, digest
         self._latency = metrics.Histogram(
             "raysad_latency_seconds", boundaries=LATENCY_BUCKETS, tag_keys=("endpoint",)

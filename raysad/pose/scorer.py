@@ -1,5 +1,6 @@
 """How far each window is from what the network expects, and in which part of the body."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -51,7 +52,9 @@ class WindowScorer:
         self, windows: Windows, finished: Callable[[np.ndarray], None] = lambda _: None
     ) -> np.ndarray:
         """(windows, views, `COLUMNS`). `finished` hears of each block of them, in order."""
-        size = self._call * CALLS_PER_BLOCK
+        threads = torch.get_num_threads()
+        calls = math.ceil(len(windows) / threads / self._call)
+        size = self._call * max(1, min(CALLS_PER_BLOCK, calls))
         errors = np.empty((len(windows), self.settings.views, COLUMNS), np.float32)
 
         def score_block(first: int) -> np.ndarray:
@@ -60,7 +63,6 @@ class WindowScorer:
             return errors[block]
 
         # These products are too small to share between threads, so each takes whole blocks.
-        threads = torch.get_num_threads()
         try:
             with ThreadPoolExecutor(
                 threads, initializer=torch.set_num_threads, initargs=(1,)
