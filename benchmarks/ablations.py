@@ -25,7 +25,7 @@ def main() -> None:
     arguments = with_placement(parser(__doc__))
     arguments.add_argument("studies", type=Path, help="where to write them")
     arguments.add_argument("--benchmark", choices=SETS, default="HR-Avenue")
-    arguments.add_argument("--steps", type=int, default=500)
+    arguments.add_argument("--steps", type=int, default=400)
     arguments.add_argument("--samples", type=int, default=3)
     arguments.add_argument("--seeds", type=int, default=3)
     given = arguments.parse_args()

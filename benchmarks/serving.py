@@ -70,9 +70,9 @@ def cameras(count: int, duration: float, path: str = "/v1/stream") -> np.ndarray
 
 
 def empty_application() -> Any:
-    """The same shape: a WebSocket on an ingress, and one call to another deployment a frame."""
+    """The same shape: a WebSocket on an ingress, and one call a frame to one of two replicas."""
 
-    @serve.deployment(ray_actor_options={"num_cpus": 0})
+    @serve.deployment(num_replicas=2, ray_actor_options={"num_cpus": 0})
     class Echo:
         async def __call__(self, text: str) -> str:
             return text[:1000]
@@ -170,10 +170,11 @@ def main() -> None:
             route_prefix="/empty",
             logging_config={"enable_access_log": False},
         )
-        ours, empty = cameras(1, 8)[0], cameras(1, 8, "/empty/stream")[0]
+        turns = [(cameras(1, 4)[0], cameras(1, 4, "/empty/stream")[0]) for _ in range(3)]
+        ours, empty = np.median(turns, axis=0)
         row("one frame: median ms, and an empty deployment's", ours, empty, ours / empty)
         serve.delete("empty")
-        for count in (8, 10, 12, 14, 16, 20, 24):
+        for count in (8, 12, 16, 20, 24):
             median, worst = cameras(count, 10)
             row(f"{count} cameras: median and p99 ms", median, worst)
             if worst > 200:

@@ -1,66 +1,63 @@
 """Whether anomalies planted in normal footage rank a study's trials as real labels do."""
 
-import json
 import time
 from pathlib import Path
 
+import numpy as np
 from scipy.stats import spearmanr
 
 import raysad
 from benchmarks.common import SETS, parser, row
 
-# Settings that matter, beside λ1, λ2, η and δ, which barely do.
-WIDER = {
-    "tune.space.train.learning_rate": {"low": 1e-5, "high": 2e-2, "log": True},
-    "tune.space.score.noise": {"low": 0.1, "high": 1.6, "log": True},
-}
+TRIALS = 16
+
+
+def varied() -> list[dict[str, float]]:
+    """λ1, λ2, η and δ, which change little, and two settings that change much."""
+    random = np.random.default_rng(0)
+    return [
+        {
+            "train.forecast_weight": float(10 ** random.uniform(-3, 0)),
+            "train.puzzle_weight": float(10 ** random.uniform(-1, 1)),
+            "network.regions": int(random.integers(2, 9)),
+            "network.neighbours": int(random.integers(2, 11)),
+            "train.learning_rate": float(10 ** random.uniform(-4, -1.7)),
+            "score.noise": float(0.1 * 16 ** random.random()),
+        }
+        for _ in range(TRIALS)
+    ]
 
 
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("studies", type=Path, help="where to write them")
-    arguments.add_argument(
-        "--wider", action="store_true", help="search the learning rate and the scoring noise too"
-    )
     arguments.add_argument("--sets", nargs="+", default=list(SETS))
-    arguments.add_argument("--steps", type=int, default=2000)
-    given = arguments.parse_args()
-    row(
-        "Set",
-        "Minutes",
-        "Real AUROC at the first rung: lowest, highest",
-        "Spearman there",
-        "Over all rungs",
+    arguments.add_argument(
+        "--varied", action="store_true", help="short trials of varied settings, none stopped early"
     )
+    given = arguments.parse_args()
+    short = {"train.steps": 300, "train.batch_size": 256, "tune.trial_share": 1}
+    row("Set", "Minutes", "Trials", "Real AUROC", "Of the planted choice", "Spearman")
     for name in given.sets:
         testing, out, began = given.data / name / "testing", given.studies / name, time.monotonic()
-        settings = {"train.steps": given.steps} | (WIDER if given.wider else {})
-        raysad.tune(
+        study = raysad.tune(
             given.data / name / "training",
             out,
+            trials=TRIALS,
             validation=testing,
             labels=testing,
             protocol=SETS[name],
-            settings=settings,
+            settings=short | {"tune.grid": varied()} if given.varied else {},
             overwrite=True,
         )
-        trials = json.loads((out / "study.json").read_text())["trials"]
-        first, every = (
-            [t["history"][0] for t in trials],
-            [rung for t in trials for rung in t["history"]],
-        )
-        real = [rung["objective"] for rung in first]
-        correlations = (
-            spearmanr(*([r.get(key, 0) for r in rungs] for key in ("objective", "planted_auroc")))[
-                0
-            ]
-            for rungs in (first, every)
-        )
+        real, planted = (study.trials[key].to_numpy() for key in ("objective", "planted_auroc"))
         row(
             name,
             (time.monotonic() - began) / 60,
-            f"{min(real):.3f}, {max(real):.3f}",
-            *correlations,
+            len(real),
+            f"{real.min():.3f} to {real.max():.3f}",
+            real[planted.argmax()],
+            spearmanr(real, planted)[0],
         )
 
 

@@ -5,3 +5,5 @@ import os
 # Ray reads these as it is imported.
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.5")
+os.environ.setdefault("RAY_AIR_NEW_OUTPUT", "0")  # else Tune prints paths that raysad deletes
+os.environ.setdefault("RAY_SERVE_USE_GRPC_BY_DEFAULT", "1")  # cheaper than actor calls

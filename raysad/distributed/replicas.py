@@ -96,7 +96,10 @@ class Scorer:
             groups[work.scorer].append(number)
         for scorer, numbers in groups.items():
             parts = [works[number].windows for number in numbers]
-            errors = scorer.score(np.concatenate(parts))
+            cut = np.concatenate(parts)
+            # In blocks that stay in cache.
+            blocks = np.split(cut, range(scorer.block, len(cut), scorer.block))
+            errors = np.concatenate([scorer.score(block) for block in blocks])
             found.update(
                 zip(numbers, np.split(errors, np.cumsum([*map(len, parts)])[:-1]), strict=True)
             )

@@ -60,7 +60,9 @@ class Ingress:
         model: Model | None,
     ) -> None:
         settle_in()
-        self._scorer, self._crowd, self.gpu, self._digest = scorer, crowd, gpu, digest
+        # Straight to the replica over gRPC, and not through the object store.
+        self._scorer = scorer.options(_by_reference=False)
+        self._crowd, self.gpu, self._digest = crowd, gpu, digest
         self._latency = metrics.Histogram(
             "raysad_latency_seconds", boundaries=LATENCY_BUCKETS, tag_keys=("endpoint",)
         )

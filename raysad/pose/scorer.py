@@ -47,6 +47,7 @@ class WindowScorer:
             noise = network.diffusion.draw_noise(self.settings.samples, network.settings.seed)
             self._noise = noise.to(device)
             self._call = max(1, self._call // self.settings.samples)
+        self.block = self._call * CALLS_PER_BLOCK
 
     def __call__(
         self, windows: Windows, finished: Callable[[np.ndarray], None] = lambda _: None
@@ -54,7 +55,7 @@ class WindowScorer:
         """(windows, views, `COLUMNS`). `finished` hears of each block of them, in order."""
         threads = torch.get_num_threads()
         calls = math.ceil(len(windows) / threads / self._call)
-        size = self._call * max(1, min(CALLS_PER_BLOCK, calls))
+        size = min(self.block, self._call * max(1, calls))
         errors = np.empty((len(windows), self.settings.views, COLUMNS), np.float32)
 
         def score_block(first: int) -> np.ndarray:
