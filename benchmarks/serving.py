@@ -132,13 +132,14 @@ def clip_rates(model_folder: Path, data: Path, url: str) -> None:
     )
 
 
-def service_megabytes() -> int:
-    ours = [
-        p
-        for p in psutil.Process().children(recursive=True)
-        if any(n in " ".join(p.cmdline()) for n in ("Replica", "Proxy"))
-    ]
-    return sum(process.memory_full_info().uss for process in ours) >> 20
+def service_megabytes() -> dict[str, int]:
+    """What each of the service's processes alone holds."""
+    return {
+        kind: process.memory_full_info().uss >> 20
+        for process in psutil.Process().children(recursive=True)
+        for kind in ("Proxy", "Ingress", "Scorer")
+        if kind in " ".join(process.cmdline())
+    }
 
 
 def main() -> None:

@@ -33,7 +33,7 @@ def settle_in() -> None:
     """What every replica does once its imports are done."""
     # A request is tens of thousands of lists, which would set off collection after collection.
     gc.freeze()
-    gc.set_threshold(200_000)
+    gc.set_threshold(50_000)
     # Each replica opens a port for other replicas on every interface, even in a loopback Ray.
     if ray.util.get_node_ip_address() == "127.0.0.1":
         bind = replica.add_port_to_grpc_server
