@@ -142,3 +142,11 @@ def test_a_resumed_study_keeps_its_finished_trials(normal, odd, tmp_path, monkey
     assert found[1][1]["changes"] != found[1][0]["changes"]
     last = found[0][0]["history"][-1]
     assert last["objective"] != last["planted_auroc"]
+
+
+def test_a_trial_trains_on_several_workers(normal, tmp_path, monkeypatch):
+    settings = {"train.steps": 16, "train.batch_size": 16, "tune.grid": [{"network.regions": 3}]}
+    with interrupted(monkeypatch, "raysad.api.tune", "fit"):
+        raysad.tune(normal, tmp_path / "study", workers=2, settings=settings)
+    (trial,) = json.loads((tmp_path / "study.partial/trials.json").read_text())
+    assert trial["history"][0]["steps"] == 8 and trial["history"][0]["objective"] > 0

@@ -145,7 +145,8 @@ def test_training_outlives_a_node_and_scoring_follows(cluster, stored, normal, o
     cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False)
     cluster.add_node(**NODE)
     succeeded(job)
-    assert read_model(stored("model")).training.steps == 300 and not run.exists()
+    assert read_model(stored("model")).training.steps == 300
+    assert not (run.exists() and run.files())  # SeaweedFS drops an empty folder only later
 
     succeeded(submit("score", stored("model"), stored("odd.parquet"), "--out", stored("results")))
     here = raysad.score(stored("model"), odd.poses, stored("again"))
