@@ -77,7 +77,9 @@ class File:
         with self.reading():
             if not self.is_folder():
                 return [replace(self, size=self.system.get_file_info(self.path).size)]
-            found = self.system.get_file_info(fs.FileSelector(self.path, recursive=True))
+            # An object store may still show a folder whose last file has gone.
+            selector = fs.FileSelector(self.path, allow_not_found=True, recursive=True)
+            found = self.system.get_file_info(selector)
         below = sorted((info.path[len(self.path) :], info.size) for info in found if info.is_file)
         return [
             replace(self / path.lstrip("/"), size=size) for path, size in below if "/." not in path
