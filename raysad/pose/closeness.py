@@ -1,4 +1,4 @@
-"""Someone nearer to a camera than people come is odd, however they move."""
+"""From windows' errors to their scores, which rise for someone unusually near the camera."""
 
 from dataclasses import dataclass
 
