@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from raysad.pose.kernels import activated_product, product
-from raysad.pose.unet import Layer, Resize, UNet, mix
+from raysad.pose.unet import Layer, Resize, UNet, to_places, walk
 from raysad.pose.windows import FUTURE
 
 
@@ -19,60 +19,71 @@ def _affine(norm: nn.Module, like: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class _FoldedLayer:
-    def __init__(self, layer: Layer) -> None:
-        self.mixing = layer.mixing()
-        scale, self.bias = _affine(layer.channels_norm, layer.channels.weight)
-        self.channels = (layer.channels.weight.T * scale).contiguous()
-        self.shortcut = None
+    def __init__(self, layer: Layer, dtype: torch.dtype) -> None:
+        scale, bias = _affine(layer.channels_norm, layer.channels.weight)
+        channels, shortcut = layer.channels.weight.T * scale, None
         if layer.shortcut is not None:
             scale, offset = _affine(layer.shortcut_norm, layer.shortcut.weight)
-            self.shortcut = (layer.shortcut.weight.T * scale).contiguous()
-            self.bias += offset
-        if layer.bias is not None:
-            self.bias += layer.bias
-        self.slope = None if layer.slope is None else layer.slope.item()
-        self.stacked = None
-        if self.shortcut is not None and layer.before < layer.after:
-            self.stacked = torch.cat([self.channels, self.shortcut])
+            shortcut, bias = layer.shortcut.weight.T * scale, bias + offset
+        self.widens = layer.before < layer.after
+        if self.widens and shortcut is not None:
+            channels, shortcut = torch.cat([channels, shortcut]), None
+        self.mixing, self.channels = layer.mixing().to(dtype), channels.contiguous().to(dtype)
+        self.shortcut = None if shortcut is None else shortcut.contiguous().to(dtype)
+        self.bias = (bias if layer.bias is None else bias + layer.bias).to(dtype)
+        self.slope = 1 if layer.slope is None else layer.slope.item()
 
-    def __call__(self, x: Tensor) -> Tensor:
+    def __call__(self, x: Tensor, shift: Tensor) -> Tensor:
+        # A contiguous shift adds as one long row rather than as many short ones.
+        return self._activated(x).view(*x.shape[:2], -1).add_(shift.contiguous())
+
+    def _activated(self, x: Tensor) -> Tensor:
         rows = x.flatten(0, 1)
-        if self.stacked is not None and self.slope is not None:
-            # Joining the narrow inputs costs less than two more passes over the wide output.
-            mixed = product(self.mixing, x.view(len(x), -1)).view_as(rows)
-            y = activated_product(torch.cat([mixed, rows], 1), self.stacked, self.bias, self.slope)
-            return y.view(len(x), x.shape[1], -1)
-        if self.shortcut is None:
-            y = mix(x, self.mixing, self.channels, rows, self.bias)
+        if self.shortcut is not None:
+            narrow = product(rows, self.channels)
+            mixed = product(self.mixing, narrow.view(len(x), -1)).view_as(narrow)
+            y = product(rows, self.shortcut, mixed, self.bias)
         else:
-            y = mix(x, self.mixing, self.channels, product(rows, self.shortcut, bias=self.bias))
-        if self.slope is not None:
-            functional.leaky_relu_(y, self.slope)
-        return y.view(len(x), x.shape[1], -1)
+            mixed = product(self.mixing, x.flatten(1)).view_as(rows)
+            if self.widens:
+                # Joining the narrow inputs costs less than two more passes over the wide output.
+                joined = torch.cat([mixed, rows], dim=1)
+                return activated_product(joined, self.channels, self.bias, self.slope)
+            y = product(mixed, self.channels, rows, self.bias)
+        return y if self.slope == 1 else functional.leaky_relu_(y, self.slope)
 
 
 class _FoldedResize:
-    def __init__(self, resize: Resize) -> None:
+    def __init__(self, resize: Resize, dtype: torch.dtype) -> None:
         scale, offset = _affine(resize.norm, resize.weight)
-        self.weight = (resize.weight * scale[:, None]).expand(FUTURE, -1, -1)
-        self.offset = offset[:, None] if offset.any() else None
+        self.weight = (resize.weight * scale[:, None]).to(dtype).repeat(FUTURE, 1, 1)
+        self.offset = offset[:, None].to(dtype) if offset.any() else None
 
-    def __call__(self, x: Tensor) -> Tensor:
-        y = torch.bmm(self.weight, x.view(FUTURE, self.weight.shape[2], -1))
+    def __call__(self, x: Tensor, skip: Tensor | None) -> Tensor:
+        frames = x.view(FUTURE, self.weight.shape[2], -1)
+        if skip is None:
+            y = torch.bmm(self.weight, frames)
+        else:
+            y = skip.view(FUTURE, -1, frames.shape[2]).baddbmm_(self.weight, frames)
         return (y if self.offset is None else y.add_(self.offset)).view(-1, *x.shape[1:])
 
 
 class FoldedUNet:
     @torch.no_grad()
-    def __init__(self, unet: UNet) -> None:
-        self._unet = unet
-        self._stages = [[_FoldedLayer(layer) for layer in stage] for stage in unet.stages]
-        self._resizes = [_FoldedResize(step) for step in unet.resizes if isinstance(step, Resize)]
+    def __init__(self, unet: UNet, dtype: torch.dtype = torch.float32) -> None:
+        self._unet, self._dtype = unet, dtype
+        self._stages = [[_FoldedLayer(layer, dtype) for layer in stage] for stage in unet.stages]
+        self._resizes = [
+            _FoldedResize(each, dtype) for each in unet.resizes if isinstance(each, Resize)
+        ]
+        self._shifts = unet.shifts.weight.T.contiguous().to(dtype)
+        self._shifts_bias = unet.shifts.bias.to(dtype)
 
     @torch.no_grad()
     def __call__(self, poses: Tensor, condition: Tensor) -> Tensor:
-        """As `UNet.forward`. A `condition` of one row serves the whole batch."""
-        shifts = self._unet.shifts(functional.silu(condition)).expand(len(poses), -1)
-        # Contiguous shifts add as one long row rather than as many short ones.
-        parts = (part.contiguous() for part in shifts.split(self._unet.widths, dim=1))
-        return self._unet.walk(poses, self._stages, self._resizes, parts)
+        """As `UNet.forward`. The input is added back at full precision."""
+        condition = functional.silu(condition).to(self._dtype)
+        shifts = product(condition, self._shifts, bias=self._shifts_bias)
+        x = to_places(poses).to(self._dtype)
+        x = walk(x, self._stages, self._resizes, shifts.split(self._unet.widths, dim=1)).float()
+        return self._unet.output(x, poses)

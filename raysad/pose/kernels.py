@@ -11,6 +11,8 @@ from torch.nn import functional
 # `torch.mm` goes to MKL, which leaves AVX-512 unused on AMD processors. oneDNN, which torch also
 # ships, runs at twice its speed there, and adds a bias or a second term without another pass.
 _HAS_ONEDNN = torch.backends.mkldnn.is_available()
+# Elsewhere bfloat16 is emulated, and slower than float32.
+HAS_BFLOAT16 = _HAS_ONEDNN and torch.cpu._is_avx512_bf16_supported()
 
 
 def keep_freed_memory() -> None:
@@ -29,7 +31,7 @@ def product(
         return _Product.apply(left, right, plus, bias)
     # oneDNN would first copy a transposed `left`, which pays only for a wide `right`.
     direct = left.is_contiguous() or right.shape[1] >= 64
-    if _HAS_ONEDNN and left.is_cpu and direct:
+    if _HAS_ONEDNN and left.is_cpu and direct and left.dtype != torch.float64:
         linear = torch.ops.mkldnn._linear_pointwise
         if plus is None:
             return linear.default(left, right.T, bias, "none", [], "")

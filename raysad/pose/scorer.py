@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch.nn import functional
 
 from raysad.pose.diffusion import Ddpm, Denoising
 from raysad.pose.folded import FoldedUNet
+from raysad.pose.kernels import HAS_BFLOAT16, keep_freed_memory
 from raysad.pose.network import Network
 from raysad.pose.normalise import Normaliser
 from raysad.pose.windows import PAST, Windows
@@ -40,14 +42,21 @@ class WindowScorer:
     ) -> None:
         self.network, self.normaliser, self.device = network.to(device).eval(), normaliser, device
         self.settings, self.expected = network.settings.score, expected
-        self.unet: Callable[[Tensor, Tensor], Tensor] = FoldedUNet(network.unet)
         self._members = MEMBERS.to(device)
         self._call = CPU_CALL if device == "cpu" else GPU_CALL
+        samples = isinstance(network.diffusion, Ddpm)
+        coarse = samples and self.settings.bfloat16 and HAS_BFLOAT16 and device == "cpu"
+        unet = FoldedUNet(network.unet, torch.bfloat16 if coarse else torch.float32)
+        self.unet: Callable[[Tensor, Tensor], Tensor] = unet
+        # In float32 a condition's last bit depends on the batch, and bfloat16 would magnify that.
+        self._condition_type = torch.float64 if coarse else torch.float32
+        self._conditioning = deepcopy(network.conditioning).to(self._condition_type)
         if isinstance(network.diffusion, Ddpm):
             noise = network.diffusion.draw_noise(self.settings.samples, network.settings.seed)
             self._noise = noise.to(device)
             self._call = max(1, self._call // self.settings.samples)
         self.block = self._call * CALLS_PER_BLOCK
+        keep_freed_memory()
 
     def __call__(
         self, windows: Windows, finished: Callable[[np.ndarray], None] = lambda _: None
@@ -83,7 +92,8 @@ class WindowScorer:
         for view in range(self.settings.views):
             poses, weight, size = self.normaliser(cut, view)
             past = self.network.masked(poses[:, :PAST], weight[:, :PAST])
-            inputs = (self.network.conditioning(past), poses[:, PAST:], weight[:, PAST:])
+            condition = self._conditioning(past.to(self._condition_type)).float()
+            inputs = (condition, poses[:, PAST:], weight[:, PAST:])
             if isinstance(self.network.diffusion, Ddpm):
                 calls = zip(*(values.split(self._call) for values in inputs), strict=True)
                 views.append(torch.cat([self._sampled(self.network.diffusion, *c) for c in calls]))

@@ -61,6 +61,8 @@ class ScoreSettings(Section):
     """The σ that `denoising` is told the observed future carries."""
     samples: int = Field(50, ge=1, le=1000)
     """M: futures that `ddpm` draws for each window."""
+    bfloat16: bool = True
+    """Let `ddpm` sample in bfloat16, on a CPU that has it."""
     relative: bool = True
     """Judge errors against what training saw at that size, speed and closeness to the camera."""
     aggregate: Literal["min", "mean", "median", "max"] = "min"

@@ -18,7 +18,6 @@ from raysad.skeleton import JOINTS
 CONDITION_SIZE = 16
 # Each stage's joints, and the channels after each of its layers.
 STAGES = ((17, (16, 32, 32)), (12, (64, 64)), (10, (128, 64)), (12, (64, 32)), (17, (32, 2)))
-Step = Callable[[Tensor], Tensor]
 
 
 def to_places(poses: Tensor) -> Tensor:
@@ -39,7 +38,7 @@ def _norm(size: int, batch_norm: bool) -> nn.Module:
     return nn.BatchNorm1d(size) if batch_norm else nn.Identity()
 
 
-def mix(
+def _mix(
     x: Tensor,
     places: Tensor,
     channels: Tensor,
@@ -79,17 +78,18 @@ class Layer(nn.Module):
         merged = self.over_joints[:, :, None, :] * self.over_frames.permute(1, 2, 0)[:, None]
         return merged.flatten(2).flatten(0, 1)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, shift: Tensor | None = None) -> Tensor:
         rows = x.view(-1, self.before)
         mixing, channels = self.mixing(), self.channels.weight.T
         shortcut = rows if self.shortcut is None else product(rows, self.shortcut.weight.T)
         if self.bias is None:
-            y = self.channels_norm(mix(x, mixing, channels)) + self.shortcut_norm(shortcut)
+            y = self.channels_norm(_mix(x, mixing, channels)) + self.shortcut_norm(shortcut)
         else:
-            y = mix(x, mixing, channels, shortcut, self.bias)
+            y = _mix(x, mixing, channels, shortcut, self.bias)
         if self.slope is not None:
             y = prelu(y, self.slope)
-        return y.view(*x.shape[:2], self.after)
+        y = y.view(*x.shape[:2], self.after)
+        return y if shift is None else y + shift
 
 
 class Resize(nn.Module):
@@ -100,10 +100,29 @@ class Resize(nn.Module):
         self.weight = _uniform(after, before)
         self.norm = _norm(after, batch_norm)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, skip: Tensor | None) -> Tensor:
         frames = x.view(FUTURE, self.weight.shape[1], -1)
         y = self.norm(torch.bmm(self.weight.expand(FUTURE, -1, -1), frames))
-        return y.view(-1, *x.shape[1:])
+        y = y.view(-1, *x.shape[1:])
+        return y if skip is None else y + skip
+
+
+def walk(
+    x: Tensor,
+    stages: Sequence[Sequence[Callable[[Tensor, Tensor], Tensor]]],
+    resizes: Sequence[Callable[[Tensor, Tensor | None], Tensor]],
+    shifts: Iterable[Tensor],
+) -> Tensor:
+    """Down and up the U, through its layers or faster ones that stand in for them."""
+    bottom, shift, skips = len(stages) // 2, iter(shifts), list[Tensor]()
+    for depth, stage in enumerate(stages):
+        if depth:
+            x = resizes[depth - 1](x, skips.pop() if depth > bottom else None)
+        for layer in stage:
+            x = layer(x, next(shift))
+        if depth < bottom:
+            skips.append(x)
+    return x
 
 
 class UNet(nn.Module):
@@ -129,26 +148,7 @@ class UNet(nn.Module):
     def forward(self, poses: Tensor, condition: Tensor) -> Tensor:
         """poses: (batch, frames, joints, inputs); condition: (batch, 16), with the noise level."""
         shifts = self.shifts(nn.functional.silu(condition)).split(self.widths, dim=1)
-        return self.walk(poses, self.stages, self.resizes, shifts)
+        return self.output(walk(to_places(poses), self.stages, list(self.resizes), shifts), poses)
 
-    def walk(
-        self,
-        poses: Tensor,
-        stages: Sequence[Sequence[Step]],
-        resizes: Iterable[Step],
-        shifts: Iterable[Tensor],
-    ) -> Tensor:
-        """Down and up the U, through these layers or faster ones that stand in for them."""
-        x, resize, shift = to_places(poses), iter(resizes), iter(shifts)
-        skips: list[Tensor] = []
-        in_place = not torch.is_grad_enabled()
-        for depth, stage in enumerate(stages):
-            if depth:
-                x = next(resize)(x)
-            if depth > len(STAGES) // 2:
-                x = x.add_(skips.pop()) if in_place else x + skips.pop()
-            for layer in stage:
-                x = layer(x).add_(next(shift)) if in_place else layer(x) + next(shift)
-            if depth < len(STAGES) // 2:
-                skips.append(x)
-        return from_places(x) + poses[..., :2] if self.adds_input else from_places(x)
+    def output(self, places: Tensor, poses: Tensor) -> Tensor:
+        return from_places(places) + poses[..., :2] if self.adds_input else from_places(places)

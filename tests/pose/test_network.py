@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,7 @@ import torch
 from raysad.errors import RaysadError
 from raysad.io.inputs import read_poses
 from raysad.io.runs import read_state, write_state
+from raysad.pose.kernels import HAS_BFLOAT16
 from raysad.pose.network import Network
 from raysad.pose.normalise import fit_normaliser
 from raysad.pose.settings import RECIPES
@@ -15,6 +18,10 @@ from tests.helpers import pose_table, walker
 
 def windows_of(settings):
     return lay_out(read_poses(pose_table(walker(60))), settings.window).windows
+
+
+def in_float32(trained):
+    return replace(trained.network, settings=trained.settings.changed({"score.bfloat16": False}))
 
 
 def trainer(recipe, changes):
@@ -69,10 +76,21 @@ def test_divergence_is_an_error_not_a_model():
 @pytest.mark.parametrize("which", ["model", "paper_model"])
 def test_the_fast_scorer_equals_the_trained_network(which, request):
     trained = request.getfixturevalue(which)
-    scorer, windows = trained.network.scorer(), windows_of(trained.settings)
+    scorer, windows = in_float32(trained).scorer(), windows_of(trained.settings)
     fast = scorer(windows)
     scorer.unet = scorer.network.unet
     np.testing.assert_allclose(fast, scorer(windows), rtol=1e-4, atol=1e-6)
+
+
+def test_bfloat16_is_close_and_only_for_sampling(model, paper_model):
+    def both(trained):
+        windows = windows_of(trained.settings)
+        return (each.scorer()(windows)[..., 0] for each in (trained.network, in_float32(trained)))
+
+    np.testing.assert_array_equal(*both(model))
+    coarse, exact = both(paper_model)
+    np.testing.assert_allclose(coarse, exact, rtol=0.05)
+    assert np.array_equal(coarse, exact) != HAS_BFLOAT16
 
 
 @pytest.mark.parametrize("which", ["model", "paper_model"])
