@@ -32,11 +32,9 @@ def mean_shift(scene: Footage) -> None:
     row("Seeds", "scikit-learn, s", "raysad, s", "Ratio", "Modes", "Furthest apart, in bandwidths")
     for name, seeds in (("every point", points), ("bins", get_bin_seeds(points, bandwidth))):
         peer = MeanShift(bandwidth=bandwidth, seeds=seeds)
-        theirs, own, modes = (
-            seconds(partial(peer.fit, points), 1),
-            seconds(partial(ours, seeds)),
-            ours(seeds),
-        )
+        theirs = seconds(partial(peer.fit, points), 1)
+        own = seconds(partial(ours, seeds))
+        modes = ours(seeds)
         apart = KDTree(modes).query(peer.cluster_centers_)[0].max() / bandwidth
         row(name, theirs, own, theirs / own, f"{len(peer.cluster_centers_)}, {len(modes)}", apart)
 

@@ -41,9 +41,8 @@ def baselines(training: Footage, testing: Footage) -> dict[str, np.ndarray]:
     poses, size = (each.numpy() for each in by_window(torch.from_numpy(cut)))
     both = (cut[:, 1:, :, 2:] > 0) & (cut[:, :-1, :, 2:] > 0)
     step = (np.diff(cut[..., :2], axis=1) * both).sum(axis=(1, 2)) / both.sum(axis=(1, 2)).clip(1)
-    sample = by_window(torch.from_numpy(normal.cut(slice(None, None, 1 + len(normal) // 50_000))))[
-        0
-    ]
+    some = normal.cut(slice(None, None, 1 + len(normal) // 50_000))
+    sample, _ = by_window(torch.from_numpy(some))
     gaussian = LedoitWolf().fit(sample.flatten(1).numpy())
     errors = {
         "speed over body height": np.linalg.norm(step, axis=1) / size,

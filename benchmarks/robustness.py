@@ -15,8 +15,8 @@ from raysad.footage import Footage
 from raysad.io.inputs import read_poses
 from raysad.io.labels import read_frame_labels
 from raysad.io.models import read_model
-from raysad.pose.closeness import with_closeness
 from raysad.pose.events import find_events
+from raysad.pose.evidence import window_scores
 from raysad.pose.model import Model
 from raysad.pose.pooling import pool_from_the_past
 from raysad.pose.windows import lay_out
@@ -36,7 +36,7 @@ def live(
     """
     timeline = lay_out(footage, model.settings.window)
     errors = model.network.scorer()(timeline.windows)
-    scores, _ = with_closeness(timeline, errors, model.network.expectation)
+    scores, _ = window_scores(timeline, errors, model.network.expectation)
     poses, raw = pool_from_the_past(timeline, scores, model.settings)
     assert model.calibration.live
     frames, delays, events = [], [], 0

@@ -4,6 +4,7 @@ python examples/replay.py POSES [ws://127.0.0.1:8000/v1/stream] [FPS]
 """
 
 import json
+import math
 import os
 import sys
 import time
@@ -20,9 +21,7 @@ def replay(path: str, url: str = "ws://127.0.0.1:8000/v1/stream", fps: str = "25
     for row in rows:
         if row["clip"] == rows[0]["clip"]:
             joints = [[row[f"{j}_x"], row[f"{j}_y"], row.get(f"{j}_conf", 1)] for j in JOINTS]
-            keypoints = [
-                joint if joint[0] == joint[0] else None for joint in joints
-            ]  # NaN is missing
+            keypoints = [None if math.isnan(joint[0]) else joint for joint in joints]
             frames[row["frame"]].append({"track": row["track"], "keypoints": keypoints})
     headers = {"Authorization": f"Bearer {os.environ.get('RAYSAD_API_TOKEN', 'none')}"}
     with connect(f"{url}?fps={fps}", additional_headers=headers) as camera:

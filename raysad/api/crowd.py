@@ -65,21 +65,14 @@ def crowd(
     recipe, chosen = from_recipe(
         RECIPES, gather_changes(config, settings, {"recipe": recipe, "seed": seed})
     )
-    with ExitStack() as stack:
-        stage = (
-            None
-            if out is None
-            else stack.enter_context(staged_folder(out, RESULTS_FOLDER, overwrite))
-        )
+    with staged_folder(out, RESULTS_FOLDER, overwrite) as stage, ExitStack() as stack:
         is_path = isinstance(source, str | os.PathLike)
         videos = find_videos(File.at(source)) if is_path and format is None else {}
         tracked: dict[str, Tracked] = {}
         if videos:
-            large = (
-                len(videos) > 1
-                and sum(v.file.size for v in videos.values()) > VIDEO_BYTES_THAT_REPAY_RAY
-            )
-            run = stack.enter_context(_runner(placement, large, next(iter(videos.values())).file))
+            files = [video.file for video in videos.values()]
+            large = len(files) > 1 and sum(file.size for file in files) > VIDEO_BYTES_THAT_REPAY_RAY
+            run = stack.enter_context(_runner(placement, large, files[0]))
             jobs = [
                 partial(_track, clip, video, chosen.tracker, fps and checked_fps(fps))
                 for clip, video in videos.items()
@@ -88,9 +81,8 @@ def crowd(
             footage = _as_footage(tracked, str(source))
         else:
             footage = read_tracks(source, fps, frame_size, format)
-            run = stack.enter_context(
-                _runner(placement, len(footage.table) > POINTS_THAT_REPAY_RAY)
-            )
+            large = len(footage.table) > POINTS_THAT_REPAY_RAY
+            run = stack.enter_context(_runner(placement, large))
         diagonals = {clip: math.hypot(*each.still.shape[:2]) for clip, each in tracked.items()}
         findings = judge(footage, chosen, one_scene, diagonals, run)
         results = _results(

@@ -34,6 +34,7 @@ def demo(out: PathLike = "raysad-demo", *, seed: int = 0, overwrite: bool = Fals
     Then find the odd paths in a synthetic crowd.
     """
     with staged_folder(out, DEMO_FOLDER, overwrite) as stage:
+        assert stage
         (stage / DEMO_FOLDER.marker).write_text(README)
         normal = synthetic.scene("synthetic-normal", 900, seed=2 * seed).poses
         odd = synthetic.scene(CLIP, 45, synthetic.ODD_KINDS, seed=2 * seed + 1)

@@ -52,8 +52,8 @@ def score(
     options = {"seed": seed, "calibration.false_alarms_per_hour": false_alarms_per_hour}
     used = with_changes(trained, gather_changes(config, settings, options))
     with (
-        run_folder(out, resume, overwrite) as run,
-        nullcontext() if out is None else staged_folder(out, RESULTS_FOLDER, overwrite) as stage,
+        nullcontext() if out is None else run_folder(out, resume, overwrite) as run,
+        staged_folder(out, RESULTS_FOLDER, overwrite) as stage,
     ):
         footage = read_poses(poses, fps, frame_size, format)
         timeline = timeline_to_score(footage, used.settings.window)
@@ -62,7 +62,7 @@ def score(
             given = {"frame_size": footage.frame_size, "input": timeline.windows.digest()}
             return used.settings.flat() | {"model": used.name} | given
 
-        so_far = ScoredSoFar(run if stage else None, facts)
+        so_far = ScoredSoFar(run, facts)
         results = judge(timeline, window_errors(used.network, timeline, placement, so_far), used)
         results.summary["notes"] += _threshold_notes(trained, used)
         for note in results.summary["notes"]:

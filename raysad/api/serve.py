@@ -57,10 +57,8 @@ def serving(
     if min_replicas < 1 or (max_replicas is not None and max_replicas < min_replicas):
         raise RaysadError("--min-replicas must be at least 1, and at most --max-replicas.")
     rate = {"calibration.false_alarms_per_hour": false_alarms_per_hour}
-    used, placement = (
-        with_changes(read_model(model), gather_changes(config, settings, rate)),
-        Placement(address, gpu=gpu),
-    )
+    used = with_changes(read_model(model), gather_changes(config, settings, rate))
+    placement = Placement(address, gpu=gpu)
     try:
         used.require_live(gpu)
     except RaysadError as error:

@@ -1,7 +1,7 @@
 """`raysad train` and `raysad calibrate`."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from raysad.io.settings import from_recipe, gather_changes
 from raysad.io.tables import BATCH_ROWS
 from raysad.placement import Placement
 from raysad.pose import calibration
-from raysad.pose.closeness import with_closeness
+from raysad.pose.evidence import window_scores
 from raysad.pose.model import Model, TrainedNetwork, TrainingRecord
 from raysad.pose.preparation import Prepared, prepare
 from raysad.pose.settings import RECIPES, PoseSettings
@@ -55,7 +55,7 @@ def train(
     recipe, chosen = from_recipe(RECIPES, gather_changes(config, settings, options))
     with (
         run_folder(out, resume, overwrite) as run,
-        nullcontext() if out is None else staged_folder(out, MODEL_FOLDER, overwrite) as stage,
+        staged_folder(out, MODEL_FOLDER, overwrite) as stage,
     ):
         return fit(
             training_batches(poses, fps, frame_size, format), recipe, chosen, placement, run, stage
@@ -87,7 +87,7 @@ def calibrate(
     layout = replace(
         MODEL_FOLDER, others=tuple(name for name in MODEL_FOLDER.others if name != LOGS)
     )
-    with nullcontext() if out is None else staged_folder(out, layout, overwrite) as stage:
+    with staged_folder(out, layout, overwrite) as stage:
         footage = read_poses(poses, fps, frame_size, format)
         tell_of(footage)
         thresholds = _calibrate(changed.network, footage, placement)
@@ -177,7 +177,7 @@ def _calibrate(
             share = min(1, 2 * share)
         timeline = part
     errors = window_errors(network, timeline, placement, ScoredSoFar(), "Calibrating")
-    scores, _ = with_closeness(timeline, errors, network.expectation)
+    scores, _ = window_scores(timeline, errors, network.expectation)
     thresholds = calibration.calibrate(timeline, scores, settings)
     if shortfall := thresholds.offline.shortfall(settings.calibration.false_alarms_per_hour):
         log.warning(shortfall)

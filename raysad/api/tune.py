@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,7 +29,7 @@ from raysad.io.tables import BATCH_ROWS, write_csv
 from raysad.io.versioned import write_description
 from raysad.placement import Placement
 from raysad.pose import planted, search
-from raysad.pose.closeness import with_closeness
+from raysad.pose.evidence import window_scores
 from raysad.pose.model import Model
 from raysad.pose.pooling import pool
 from raysad.pose.preparation import Prepared, joined, prepare, thinned
@@ -62,21 +61,18 @@ class Objective:
     protocol: str | None = None
 
     def __call__(self, prepared: Prepared[Windows], state: TrainingState) -> dict[str, float]:
-        settings, network = (
-            prepared.plan.settings,
-            prepared.network(state.weights, EXPECTATION_WINDOWS),
-        )
+        settings = prepared.plan.settings
+        network = prepared.network(state.weights, EXPECTATION_WINDOWS)
         scorer = network.scorer(prepared.held_out.frame_size)
         cut, odd = planted.plant(prepared.held_out, settings.window, self.seed)
         stride = 1 + len(cut) * network.calls_per_window // settings.calibration.max_network_calls
         stride = min(stride, len(cut) // 2)
-        auroc = ranking(odd[::stride], scorer(Windows.of_cut(cut[::stride]))[:, :, 0].mean(axis=1))[
-            "auroc"
-        ]
+        errors = scorer(Windows.of_cut(cut[::stride]))[:, :, 0].mean(axis=1)
+        auroc = ranking(odd[::stride], errors)["auroc"]
         if self.validation is None or self.labels is None:
             return {"objective": auroc, "planted_auroc": auroc}
         timeline = timeline_to_score(self.validation, settings.window)
-        scores, _ = with_closeness(timeline, scorer(timeline.windows), network.expectation)
+        scores, _ = window_scores(timeline, scorer(timeline.windows), network.expectation)
         _, frames = pool(timeline, scores, settings.score)
         return {
             "objective": frame_auroc(self.validation, frames.raw, self.labels, self.protocol),
@@ -120,27 +116,19 @@ def tune(
     if validation is not None and labels is not None:
         held = read_poses(validation, fps, frame_size, format)
         masks = read_frame_labels(labels, {clip.name: clip.last_frame + 1 for clip in held.clips})
+        # These fail now, if they will, and not in the first trial.
         timeline_to_score(held, base.window)
-        frame_auroc(
-            held, np.zeros(sum(clip.length for clip in held.clips)), masks, protocol
-        )  # fails early
+        frame_auroc(held, np.zeros(sum(clip.length for clip in held.clips)), masks, protocol)
         objective = Objective(base.seed, held, masks, protocol)
     with (
         run_folder(out, resume, overwrite) as run,
-        nullcontext() if out is None else staged_folder(out, STUDY_FOLDER, overwrite) as stage,
+        staged_folder(out, STUDY_FOLDER, overwrite) as stage,
     ):
         sample: list[Footage] = []
         for batch in training_batches(poses, fps, frame_size, format):
             sample = thinned([*sample, batch], BATCH_ROWS, base.seed)
         footage = joined(sample)
-        bench = Bench(
-            footage,
-            prepare([footage], base),
-            searched,
-            objective,
-            placement,
-            run.folder,
-        )
+        bench = Bench(footage, prepare([footage], base), searched, objective, placement, run.folder)
         with connected(placement, dashboard=True) as cluster:
             facts = {
                 "input": bench.prepared.digest,

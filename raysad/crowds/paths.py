@@ -111,10 +111,8 @@ def describe(tracks: Tracks, step: float) -> Paths:
 
     count = (tracks.duration / step).round().clip(2, MOST_STEPS).astype(int) + 1
     owner = np.repeat(each[:, 0], count)
-    number, length = (
-        np.arange(len(owner)) - (np.cumsum(count) - count)[owner],
-        (tracks.duration / (count - 1))[owner],
-    )
+    number = np.arange(len(owner)) - (np.cumsum(count) - count)[owner]
+    length = (tracks.duration / (count - 1))[owner]
     # The mean of three moments in each step, so that a tracker's jitter is not taken for turning.
     visited = sum(tracks.at(owner, (number + part) * length) for part in (-1 / 3, 0, 1 / 3)) / 3
     # Strides of two steps, each against the one before it.

@@ -43,10 +43,8 @@ class Tracker:
         """Each point's track, frame and position, without the tracks that stayed put."""
         self._note()
         ids, frames, points = (np.concatenate(each) for each in zip(*self._seen, strict=True))
-        low, high = (
-            np.full((self._started, 2), np.inf, np.float32),
-            np.zeros((self._started, 2), np.float32),
-        )
+        low = np.full((self._started, 2), np.inf, np.float32)
+        high = np.zeros((self._started, 2), np.float32)
         np.minimum.at(low, ids, points)
         np.maximum.at(high, ids, points)
         kept = np.linalg.norm((high - low).clip(0), axis=1) >= self.settings.min_span * max(

@@ -60,7 +60,7 @@ class Ingress:
         model: Model | None,
     ) -> None:
         settle_in()
-        # Straight to the replica over gRPC, and not through the object store.
+        # Over gRPC, not the object store, even on a cluster that started without our environment.
         self._scorer = scorer.options(_by_reference=False)
         self._crowd, self.gpu, self._digest = crowd, gpu, digest
         self._latency = metrics.Histogram(

@@ -150,10 +150,8 @@ def _trial(config: Mapping[str, Any], bench: Bench) -> None:
 def _stepper(prepared: Prepared[Windows], bench: Bench) -> Callable[[int], TrainingState]:
     """A function that trains on, up to a step."""
     if (bench.placement.workers or 1) == 1:
-        trainer, windows = (
-            Trainer(prepared.plan, "cuda" if bench.placement.gpu else "cpu"),
-            Windows.join(prepared.pieces),
-        )
+        trainer = Trainer(prepared.plan, "cuda" if bench.placement.gpu else "cpu")
+        windows = Windows.join(prepared.pieces)
 
         def here(until: int) -> TrainingState:
             trainer.fit([windows], until=until)

@@ -26,10 +26,8 @@ def evaluate_tracks(
         )
     counted = [key for key in named if key[0] in clips]
     lowest = min(0, *scores.values()) - 1
-    truth, raw = (
-        np.array([named[key] for key in counted]),
-        np.array([scores.get(key, lowest) for key in counted]),
-    )
+    truth = np.array([named[key] for key in counted])
+    raw = np.array([scores.get(key, lowest) for key in counted])
     return {
         **ranking(truth, raw),
         **at_threshold(truth, raw > 0),

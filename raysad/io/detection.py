@@ -4,8 +4,8 @@ from collections import defaultdict
 
 from raysad.errors import RaysadError, some_of
 from raysad.io.files import File
-from raysad.io.formats import FORMATS, Kind
-from raysad.io.formats.reading import Reading, first_numbers
+from raysad.io.formats import FORMATS, headed
+from raysad.io.formats.reading import Kind, Reading, first_numbers
 
 DATA_SUFFIXES = (".csv", ".json", ".parquet", ".tsv", ".txt")
 VIDEO_SUFFIXES = (
@@ -35,7 +35,7 @@ def detect(
     candidates = [file for file in files if file.size and (alone or file.suffix in DATA_SUFFIXES)]
     if large := [file for file in candidates if file.size > MAX_FILE_BYTES]:
         raise RaysadError(f"{large[0]} is over {MAX_FILE_BYTES >> 30} GiB. Split it by clip.")
-    found = _by_format(candidates, format) or _best_guess(candidates, kinds[0])
+    found = _by_format(candidates, format) or _best_guess(candidates, kinds)
     kind = next((kind for kind in kinds if any(FORMATS[name].kind == kind for name in found)), None)
     if kind is None:
         raise _nothing_to_read(root, files, found, kinds[0])
@@ -70,12 +70,13 @@ def _by_format(files: list[File], format: str | None) -> dict[str, list[File]]:
     return found
 
 
-def _best_guess(files: list[File], kind: Kind) -> dict[str, list[File]]:
+def _best_guess(files: list[File], kinds: tuple[Kind, ...]) -> dict[str, list[File]]:
     """Where no format fits, the nearest one's reader can say what is wrong."""
     if not files or files[0].suffix == ".json":
         return {}
     if first_numbers(files[0]):
-        return {"morais": files[:1]} if kind == "poses" else {}
+        return {"morais": files[:1]} if kinds[0] == "poses" else {}
+    kind = headed.likely_kind(headed.names_in(files[0]), kinds)
     return {"table" if kind == "poses" else "track-table": files[:1]}
 
 

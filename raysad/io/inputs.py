@@ -14,8 +14,8 @@ from raysad.footage import DEFAULT_FPS, Footage, starts_of
 from raysad.io.checks import KEYS, check_poses, check_tracks, in_order
 from raysad.io.detection import detect
 from raysad.io.files import File, PathLike
-from raysad.io.formats import FORMATS, Kind, headed
-from raysad.io.formats.reading import Part, Reading
+from raysad.io.formats import FORMATS, headed
+from raysad.io.formats.reading import Kind, Part, Reading
 from raysad.io.linking import with_identities
 from raysad.io.tables import tidy
 from raysad.skeleton import BODY_REGIONS, COORDINATE_COLUMNS, JOINTS
@@ -108,7 +108,7 @@ def read_batches(
     else:
         source = "the table"
         table = tidy(pa.table(given), headed.COLUMNS, source)
-        kind = "poses" if {*COORDINATE_COLUMNS} & {*table.column_names} else kinds[0]
+        kind = headed.likely_kind(table.column_names, kinds)
         parts = (part for part in [Part(source, "clip", table)])
     check = check_poses if kind == "poses" else check_tracks
     tables, count, given_any = list[pa.Table](), 0, False

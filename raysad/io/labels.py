@@ -65,10 +65,8 @@ def _read_ranges(file: File, lengths: Mapping[str, int]) -> dict[str, np.ndarray
     start, end = (pc.not_equal(texts(table, name, source), "") for name in RANGE_COLUMNS[1:])
     table = table.filter(pc.or_(start, end))
     starts, ends = (frame_numbers(table, name, source).tolist() for name in RANGE_COLUMNS[1:])
-    ranges, needed = (
-        list(zip(texts(table, "clip", source).to_pylist(), starts, ends, strict=True)),
-        dict(lengths),
-    )
+    ranges = list(zip(texts(table, "clip", source).to_pylist(), starts, ends, strict=True))
+    needed = dict(lengths)
     for clip, first, last in ranges:
         if not clip or last < first:
             raise RaysadError(

@@ -29,8 +29,11 @@ class Layout:
 
 
 @contextmanager
-def staged_folder(out: PathLike, layout: Layout, overwrite: bool) -> Iterator[Path]:
-    """A scratch folder whose content becomes `out` if the block succeeds."""
+def staged_folder(out: PathLike | None, layout: Layout, overwrite: bool) -> Iterator[Path | None]:
+    """A scratch folder whose content becomes `out` if the block succeeds. None if `out` is."""
+    if out is None:
+        yield None
+        return
     target = File.at(out)
     _earlier_output(target, layout, overwrite)
     with _scratch(target) as scratch:

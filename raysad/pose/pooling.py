@@ -43,13 +43,11 @@ class FrameScores:
 def pool(
     timeline: Timeline, errors: np.ndarray, settings: ScoreSettings
 ) -> tuple[PersonScores, FrameScores]:
-    """`errors` is (windows, views, columns), as `Closeness` gives them."""
+    """`errors` is (windows, views, columns), as `Evidence` gives them."""
     footage, poses = timeline.footage, timeline.poses
-    track, frame, clip = (
-        footage.track_numbers[poses],
-        footage.frames[poses],
-        footage.clip_numbers[poses],
-    )
+    track = footage.track_numbers[poses]
+    frame = footage.frames[poses]
+    clip = footage.clip_numbers[poses]
     lengths = np.array([each.length for each in footage.clips])
     ends = np.cumsum(lengths)
     shift = ends - lengths - [each.first_frame for each in footage.clips]
@@ -68,10 +66,8 @@ def pool(
         views = [_spread(slot, view, people, everyone) for view in by_view.T]
     unsmoothed = np.mean(views, axis=0)
 
-    sigma, delay = (
-        settings.smoothing_seconds * footage.fps,
-        round(settings.delay_seconds * footage.fps),
-    )
+    sigma = settings.smoothing_seconds * footage.fps
+    delay = round(settings.delay_seconds * footage.fps)
     raw = np.concatenate([_smooth(part, sigma, delay) for part in np.split(unsmoothed, ends[:-1])])
     own = by_view.mean(axis=1)
     # Capped by the frame's, so that no event lies in frames that raise no alarm.
@@ -98,10 +94,8 @@ def pool_from_the_past(
     wanted = timeline.rows - span + 1 - len(steadying_kernel(settings.window, footage.fps)) // 2
     window = np.searchsorted(starts, wanted).clip(max=len(starts) - 1)
     poses, window = timeline.poses[starts[window] == wanted], window[starts[window] == wanted]
-    steps, decay = (
-        np.diff(footage.frames[poses], prepend=0),
-        live_decay(settings.score, footage.fps),
-    )
+    steps = np.diff(footage.frames[poses], prepend=0)
+    decay = live_decay(settings.score, footage.fps)
     goes_on = (np.diff(footage.track_numbers[poses], prepend=-1) == 0) & (steps < span)
     carried = np.where(goes_on, decay ** steps.clip(1), 0)
     # sums[i] += carried[i] * sums[i - 1], in doubling strides rather than one by one.

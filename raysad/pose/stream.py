@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from raysad.errors import RaysadError
-from raysad.pose.closeness import Closeness
 from raysad.pose.events import REASONS, name_reasons, squash
+from raysad.pose.evidence import Evidence
 from raysad.pose.model import Model
 from raysad.pose.pooling import live_decay
 from raysad.pose.scorer import COLUMNS
@@ -48,12 +48,10 @@ class Stream:
             raise RaysadError("This model has no live threshold. Calibrate it on longer tracks.")
         self.model, self.fps, self.frame = model, fps, -1
         self.threshold = live.threshold(camera, settings.calibration.false_alarms_per_hour)
-        self._spacing, self._kernel = (
-            spacing_of(settings.window, fps),
-            steadying_kernel(settings.window, fps),
-        )
+        self._spacing = spacing_of(settings.window, fps)
+        self._kernel = steadying_kernel(settings.window, fps)
         self._span, self._decay = span_of(self._spacing), live_decay(settings.score, fps)
-        self._closeness = Closeness(model.network.expectation, camera, frame_size)
+        self._evidence = Evidence(model.network.expectation, camera, frame_size)
         self._tracks: list[str] = []
         # For each of those: their latest poses, and fading sums of errors and of their counts.
         self._poses = np.zeros((0, self._span + len(self._kernel) - 1, len(JOINTS), 3), np.float32)
@@ -92,10 +90,8 @@ class Stream:
         self._poses, self._sums, self._scored_at = poses, sums, scored_at
 
         # A window ends a few frames ago, as steadying its last pose takes those after it.
-        rows, starts = (
-            poses[here].reshape(-1, len(JOINTS), 3),
-            length * np.arange(len(here)) + len(self._kernel) // 2,
-        )
+        rows = poses[here].reshape(-1, len(JOINTS), 3)
+        starts = length * np.arange(len(here)) + len(self._kernel) // 2
         steady(rows, self._kernel)
         joints = np.count_nonzero(rows[..., 2], axis=1)
         ready = complete_enough(joints, starts, self._spacing) & (joints[length - 1 :: length] > 0)
@@ -105,7 +101,7 @@ class Stream:
     def judge(self, errors: np.ndarray) -> dict[str, Any]:
         """The reply to the frame that was last taken. Someone who has just come has no score."""
         ready = self._ready
-        errors = self._closeness(errors, self._poses[ready, -1]).mean(axis=1)
+        errors = self._evidence(errors, self._poses[ready, -1]).mean(axis=1)
         steps = self.frame - self._scored_at[ready]
         carried = np.where(steps < self._span, self._decay**steps, 0)[:, None, None]
         sums = self._sums[ready] = carried * self._sums[ready] + np.stack(
@@ -113,10 +109,8 @@ class Stream:
         )
         self._scored_at[ready] = self.frame
         means = sums[:, 0] / np.where(sums[:, 1] > 0, sums[:, 1], np.nan)
-        raw, oddness = (
-            np.nan_to_num(means[:, 0]),
-            means[:, 1:-1] / self.model.calibration.region_levels,
-        )
+        raw = np.nan_to_num(means[:, 0])
+        oddness = means[:, 1:-1] / self.model.calibration.region_levels
         regions = name_reasons(oddness, raw / self.threshold, raw / means[:, -1])
         people = {
             t: {"track": t, "score": None, "raw_score": None, "alarm": False, "region": None}

@@ -5,8 +5,8 @@ import pyarrow as pa
 
 from raysad.errors import some_of
 from raysad.footage import Footage
-from raysad.pose.closeness import with_closeness
 from raysad.pose.events import REASONS, find_events, name_reasons, squash
+from raysad.pose.evidence import window_scores
 from raysad.pose.model import Model
 from raysad.pose.pooling import PersonScores, pool
 from raysad.pose.settings import EventSettings
@@ -15,7 +15,7 @@ from raysad.results import PoseResults
 
 
 def judge(timeline: Timeline, errors: np.ndarray, model: Model) -> PoseResults:
-    scores, other_pictures = with_closeness(timeline, errors, model.network.expectation)
+    scores, other_pictures = window_scores(timeline, errors, model.network.expectation)
     footage, (people, frames) = timeline.footage, pool(timeline, scores, model.settings.score)
     thresholds = np.array([model.threshold(clip.camera) for clip in footage.clips])
     own_threshold = thresholds[footage.clip_numbers[people.poses]]

@@ -123,9 +123,8 @@ def steady(poses: np.ndarray, kernel: np.ndarray) -> None:
     """Move each joint that was seen to its weighted mean over nearby rows."""
     if len(kernel) == 1:
         return
-    for part in np.array_split(
-        poses, min(len(JOINTS), 1 + len(poses) // 10_000), axis=1
-    ):  # bounds the memory
+    parts = min(len(JOINTS), 1 + len(poses) // 10_000)  # bounds the memory
+    for part in np.array_split(poses, parts, axis=1):
         weight = part[..., 2:]
         sums = np.concatenate([part[..., :2] * weight, weight], axis=-1)
         ndimage.correlate1d(sums, kernel, 0, sums, mode="constant")

@@ -46,10 +46,8 @@ def test_one_objects_points_do_not_vouch_for_each_other(tmp_path, as_frames):
         [("x", "first"), ("x", "last")]
     )
     backwards = [row["track"] for row in moves.to_pylist() if row["x_last"] < row["x_first"] - 5]
-    odd, alarm = (
-        np.isin(results.tracks["track"].to_numpy(), backwards),
-        results.tracks["alarm"].to_numpy(),
-    )
+    odd = np.isin(results.tracks["track"].to_numpy(), backwards)
+    alarm = results.tracks["alarm"].to_numpy()
     assert odd.sum() > 3 and alarm[odd].mean() > 0.5 and alarm[~odd].mean() < 0.1
     assert "data:image/jpeg" in (tmp_path / "out/report.html").read_text()
 

@@ -110,10 +110,9 @@ def test_crowd(client):
 
 def test_the_documented_examples_work(client):
     for path in ("/v1/score", "/v1/crowd"):
-        content = client.get("/openapi.json").json()["paths"][path]["post"]["requestBody"][
-            "content"
-        ]
-        assert client.post(path, json=content["application/json"]["example"]).status_code == 200
+        body = client.get("/openapi.json").json()["paths"][path]["post"]["requestBody"]
+        example = body["content"]["application/json"]["example"]
+        assert client.post(path, json=example).status_code == 200
 
 
 def pose(**changes):

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+import raysad
 from raysad.errors import RaysadError
 from raysad.io.inputs import read_poses
 from raysad.io.tables import write_csv
@@ -94,6 +95,14 @@ def test_a_table_as_people_save_it(tmp_path, variant):
 def test_a_bad_table_is_named_with_its_cause(tmp_path, content, message):
     with pytest.raises(RaysadError, match=f"poses.csv.*{message}"):
         read(tmp_path, content)
+
+
+def test_convert_takes_track_tables_and_names_what_one_lacks(tmp_path):
+    points = pa.table({"track": ["a", "a"], "frame": [0, 1], "x": [1.0, 2.0], "y": [3.0, 4.0]})
+    assert raysad.convert(points)["y"].to_pylist() == [3, 4]
+    write_csv(points.drop_columns("y"), tmp_path / "points.csv")
+    with pytest.raises(RaysadError, match="A track table has"):
+        raysad.convert(tmp_path / "points.csv")
 
 
 def test_infinite_joints_are_counted_and_left_out(tmp_path):

@@ -81,10 +81,8 @@ def test_an_intra_puzzle_moves_one_region_only():
 
 @pytest.mark.parametrize(("before", "after"), [(2, 4), (4, 4), (4, 2)])
 def test_a_layer_and_its_gradients_equal_mixing_frames_then_joints_then_channels(before, after):
-    layer, x = (
-        Layer(5, before, after, batch_norm=False),
-        torch.randn(15, 40, before, requires_grad=True),
-    )
+    layer = Layer(5, before, after, batch_norm=False)
+    x = torch.randn(15, 40, before, requires_grad=True)
     with torch.no_grad():
         layer.bias.normal_()
     plain = torch.einsum("jgf,fjbc->gjbc", layer.over_frames, x.view(3, 5, 40, before))

@@ -7,8 +7,8 @@ import pytest
 import raysad
 from raysad import synthetic
 from raysad.io.inputs import read_poses
-from raysad.pose.closeness import with_closeness
 from raysad.pose.events import find_events
+from raysad.pose.evidence import window_scores
 from raysad.pose.pooling import pool_from_the_past
 from raysad.pose.windows import lay_out
 from tests.helpers import as_frames, walker
@@ -26,7 +26,7 @@ def test_the_stream_gives_the_scores_and_events_that_calibration_counts(model, o
     footage = read_poses(gappy, fps=fps)
     timeline = lay_out(footage, model.settings.window)
     errors = model.network.scorer()(timeline.windows)
-    scores, _ = with_closeness(timeline, errors, model.network.expectation)
+    scores, _ = window_scores(timeline, errors, model.network.expectation)
     poses, raw = pool_from_the_past(timeline, scores, model.settings)
     keys = list(
         zip(

@@ -28,10 +28,8 @@ def page():
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
         quiet = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-        opened, trouble = (
-            playwright.chromium.launch(executable_path=chromium, args=quiet).new_page(),
-            [],
-        )
+        opened = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
+        trouble = []
         for event in ("pageerror", "dialog"):
             opened.on(event, lambda problem: trouble.append(problem))
         opened.on("request", lambda r: r.url.startswith(("file:", "data:")) or trouble.append(r))

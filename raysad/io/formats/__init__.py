@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal
 
 from raysad.io.files import File
 from raysad.io.formats import estimators, headed, morais, trackers
-from raysad.io.formats.reading import Part, Reading
-
-Kind = Literal["poses", "tracks"]
+from raysad.io.formats.reading import Kind, Part, Reading
 
 
 @dataclass(frozen=True)

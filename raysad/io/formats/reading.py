@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from raysad.io.files import File
 
+Kind = Literal["poses", "tracks"]
 _NUMBER_ROW = re.compile(
     r"\s*((?:[\d.e+\-]+|nan)(?:[ \t,]+(?:[\d.e+\-]+|nan))+)[ \t,]*(\r|\n|\Z)", re.I
 )

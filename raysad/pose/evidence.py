@@ -1,4 +1,4 @@
-"""From windows' errors to their scores, which rise for someone unusually near the camera."""
+"""From windows' errors to their scores: on a scale that pools well, and higher near the camera."""
 
 from dataclasses import dataclass
 
@@ -7,14 +7,14 @@ import numpy as np
 from raysad.pose.expectation import Expectation
 from raysad.pose.windows import Timeline
 
-POWER = 0.5
+CLOSENESS_POWER = 0.5
 # Footage is from another picture if this share of it lies outside, and most of it is too close.
 OUTSIDE_SHARE = 0.01
 
 
 @dataclass
-class Closeness:
-    """For one clip or stream. It is off for a camera or a picture that training did not see."""
+class Evidence:
+    """For one clip or stream. Closeness counts only for a camera and picture that training saw."""
 
     expectation: Expectation | None
     camera: str
@@ -36,29 +36,31 @@ class Closeness:
         if self.expectation is None:
             scores[..., -1] = errors[..., 0]
             return scores
-        factor = (errors[..., -1] / self.expectation.closest_to(self.camera)).clip(1) ** POWER
+        factor = (errors[..., -1] / self.expectation.closest_to(self.camera)).clip(
+            1
+        ) ** CLOSENESS_POWER
         self.windows += len(errors)
         self.close += int((factor[:, 0] > 1).sum())
         if self.frame_size is None:
             self.outside += self.expectation.count_outside(poses)
-        scores[..., 0] = _evidence(errors[..., 0] * (1 if self.other_picture else factor))
-        scores[..., -1] = _evidence(errors[..., 0])
+        scores[..., 0] = _softened(errors[..., 0] * (1 if self.other_picture else factor))
+        scores[..., -1] = _softened(errors[..., 0])
         return scores
 
 
-def _evidence(relative_error: np.ndarray) -> np.ndarray:
+def _softened(relative_error: np.ndarray) -> np.ndarray:
     """Near 0 below the expected error and logarithmic above, so no one window carries a mean."""
     return np.log1p(relative_error.clip(1e-3, 1e9) ** 4)
 
 
-def with_closeness(
+def window_scores(
     timeline: Timeline, errors: np.ndarray, expectation: Expectation | None
 ) -> tuple[np.ndarray, list[str]]:
     """Every window's scores, and the clips that seem to be from another picture."""
     footage, rows, parts, others = timeline.footage, timeline.rows[timeline.first_poses], [], []
     bounds = np.searchsorted(timeline.window_clips, np.arange(len(footage.clips) + 1))
     for clip, first, after in zip(footage.clips, bounds, bounds[1:], strict=False):
-        closeness = Closeness(expectation, clip.camera, footage.frame_size)
-        parts.append(closeness(errors[first:after], timeline.windows.keypoints[rows[first:after]]))
-        others += [clip.name] * closeness.other_picture
+        evidence = Evidence(expectation, clip.camera, footage.frame_size)
+        parts.append(evidence(errors[first:after], timeline.windows.keypoints[rows[first:after]]))
+        others += [clip.name] * evidence.other_picture
     return np.concatenate(parts), others
