@@ -1,6 +1,6 @@
 """`raysad train` and `raysad calibrate`."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +22,7 @@ from raysad.pose.evidence import window_scores
 from raysad.pose.model import Model, TrainedNetwork, TrainingRecord
 from raysad.pose.preparation import Prepared, prepare
 from raysad.pose.settings import RECIPES, PoseSettings
-from raysad.pose.training import TrainingPlan, TrainingReport, TrainingState
+from raysad.pose.training import Report, TrainingPlan, TrainingReport, TrainingState
 from raysad.pose.windows import lay_out, timeline_to_score
 from raysad.progress import log, progress
 
@@ -185,7 +185,7 @@ def _calibrate(
 
 
 @contextmanager
-def _watched(plan: TrainingPlan, logs: File) -> Iterator[Callable[[TrainingReport], None]]:
+def _watched(plan: TrainingPlan, logs: File) -> Iterator[Report]:
     """Pass reports on to the progress bar and to TensorBoard."""
     log.info("Training for %s steps on %s windows.", f"{plan.steps:,}", f"{plan.windows:,}")
     with tensorboard(logs) as board, progress("Training", plan.steps) as advance:

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -28,7 +28,14 @@ from raysad.errors import RaysadError
 from raysad.io.files import File
 from raysad.io.runs import read_state, write_state
 from raysad.placement import Placement
-from raysad.pose.training import REPORT_STEPS, Trainer, TrainingPlan, TrainingReport, TrainingState
+from raysad.pose.training import (
+    REPORT_STEPS,
+    Report,
+    Trainer,
+    TrainingPlan,
+    TrainingReport,
+    TrainingState,
+)
 from raysad.pose.windows import Windows
 
 # A worker holds this many windows at a time, however many there are.
@@ -52,7 +59,7 @@ def train_on_ray(
     pieces: list[ray.ObjectRef],
     placement: Placement,
     storage: File,
-    report: Callable[[TrainingReport], None] = lambda _: None,
+    report: Report = lambda _: None,
     start: TrainingState | None = None,
     until: int | None = None,
 ) -> TrainingState:
@@ -150,7 +157,7 @@ def _pools(rank: int, count: int, rounds: int) -> Iterator[Windows]:
 
 
 @contextmanager
-def _relayed(report: Callable[[TrainingReport], None]) -> Iterator[Queue]:
+def _relayed(report: Report) -> Iterator[Queue]:
     """A queue that feeds `report` here. `ray.train.report` would stall every worker, and ends
     on the controller."""
     # On this node, so that it outlives any worker's.

@@ -23,8 +23,8 @@ RIDGE, MAX_POWER, MAX_RATIO = 0.01, 0.5, 30
 # Poses that reach this far into a picture are taken to have come from one of that size.
 FILLS_PICTURE = 0.75
 # The quantiles of speed and of size in training that are usual at most.
-BRISK, CLOSEST, FEWEST_WINDOWS = 0.95, 0.9, 50
-SPEED_POWER, SLOWEST_BRISK = 0.5, 0.1
+BRISK, CLOSEST, FEWEST_WINDOWS = 0.9, 0.9, 50
+SPEED_POWER, SLOWEST_BRISK = 0.75, 0.1
 
 
 def traits(size: np.ndarray, joints: np.ndarray) -> np.ndarray:

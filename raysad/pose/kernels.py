@@ -1,7 +1,10 @@
-"""The two operations that take most of the network's time, in their fastest form on a CPU."""
+"""What makes the network fast on a CPU: its two main operations, threads and memory."""
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -21,6 +24,22 @@ def keep_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 2**29)
         ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
+
+
+@contextmanager
+def separate_threads() -> Iterator[ThreadPoolExecutor]:
+    """torch's threads, as a pool in which each does its own work.
+
+    These products are too small to share. Threads that do share them meet after each one,
+    which on a busy machine takes ten times as long.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            yield pool
+    finally:
+        torch.set_num_threads(threads)
 
 
 def product(

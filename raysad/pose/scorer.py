@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 
 import numpy as np
@@ -12,7 +11,7 @@ from torch.nn import functional
 
 from raysad.pose.diffusion import Ddpm, Denoising
 from raysad.pose.folded import FoldedUNet
-from raysad.pose.kernels import HAS_BFLOAT16, keep_freed_memory
+from raysad.pose.kernels import HAS_BFLOAT16, keep_freed_memory, separate_threads
 from raysad.pose.network import Network
 from raysad.pose.normalise import Normaliser
 from raysad.pose.windows import PAST, Windows
@@ -28,6 +27,9 @@ MEMBERS = torch.tensor(
 """Which joints each column of errors covers: the whole body, then each region."""
 COLUMNS = MEMBERS.shape[1] + 1
 """One more follows: how large the body appears, over what is typical."""
+RIGID = (BODY_REGIONS["head"], BODY_REGIONS["torso"])
+SHARES = torch.tensor([next((1 / len(part) for part in RIGID if j in part), 1) for j in JOINTS])
+"""In `denoising`, joints that move as one count as one."""
 
 
 class WindowScorer:
@@ -42,9 +44,9 @@ class WindowScorer:
     ) -> None:
         self.network, self.normaliser, self.device = network.to(device).eval(), normaliser, device
         self.settings, self.expected = network.settings.score, expected
-        self._members = MEMBERS.to(device)
         self._call = CPU_CALL if device == "cpu" else GPU_CALL
         samples = isinstance(network.diffusion, Ddpm)
+        self._members = (MEMBERS if samples else MEMBERS * SHARES[:, None]).to(device)
         coarse = samples and self.settings.bfloat16 and HAS_BFLOAT16 and device == "cpu"
         unet = FoldedUNet(network.unet, torch.bfloat16 if coarse else torch.float32)
         self.unet: Callable[[Tensor, Tensor], Tensor] = unet
@@ -72,15 +74,9 @@ class WindowScorer:
             errors[block] = self.score(windows.cut(block))
             return errors[block]
 
-        # These products are too small to share between threads, so each takes whole blocks.
-        try:
-            with ThreadPoolExecutor(
-                threads, initializer=torch.set_num_threads, initargs=(1,)
-            ) as pool:
-                for done in pool.map(score_block, range(0, len(windows), size)):
-                    finished(done)
-        finally:
-            torch.set_num_threads(threads)
+        with separate_threads() as pool:
+            for done in pool.map(score_block, range(0, len(windows), size)):
+                finished(done)
         return errors
 
     @torch.inference_mode()
@@ -147,7 +143,7 @@ class WindowScorer:
     def _by_region(self, errors: Tensor, weight: Tensor) -> Tensor:
         weight = weight[..., 0]
         totals = ((errors[..., 0] + errors[..., 1]) * weight).sum(1) @ self._members
-        return totals / (2 * weight.sign().sum(1) @ self._members).clamp_min(1)
+        return totals / (2 * weight.sign().sum(1) @ self._members).clamp_min(1e-6)
 
 
 def joints_seen(weight: Tensor) -> np.ndarray:

@@ -51,6 +51,8 @@ class TrainSettings(Section):
     """λ1 of equation 10."""
     puzzle_weight: float = Field(1.0, ge=0)
     """λ2 of equation 10."""
+    puzzle_share: float = Field(0.25, gt=0, le=1)
+    """The share of steps that draw a puzzle. The rest see the graph as scoring does."""
     reconstruction_weight: float = Field(0.1, ge=0)
     """λ of equation 19."""
 
@@ -125,6 +127,7 @@ RECIPES = {
             schedule="exponential",
             weight_decay=0.0,
             max_gradient_norm=None,
+            puzzle_share=1.0,
         ),
         score=ScoreSettings(
             views=5,

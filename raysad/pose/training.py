@@ -2,9 +2,12 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial, reduce
+from operator import add
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +17,7 @@ from raysad.errors import RaysadError
 from raysad.pose.conditioning import GraphConditioning, Puzzle
 from raysad.pose.diffusion import FUTURE_SHAPE
 from raysad.pose.jigsaw import JigsawMemory, PuzzleMaker
-from raysad.pose.kernels import keep_freed_memory
+from raysad.pose.kernels import keep_freed_memory, separate_threads
 from raysad.pose.network import Network, Weights
 from raysad.pose.normalise import Normaliser
 from raysad.pose.settings import PoseSettings
@@ -25,6 +28,10 @@ REPORT_STEPS = 20
 EPOCH_DECAY = 0.99
 WARM_UP_SHARE = 0.15
 HIDDEN_JOINTS = 0.12
+# With fewer windows than this, a thread mostly waits for Python's lock.
+SMALLEST_PART = 100
+Losses = dict[str, Tensor]
+Backward = Callable[[np.ndarray, int], Losses]
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,9 @@ class TrainingReport:
     """This rank's, as means since the last report."""
 
 
+Report = Callable[[TrainingReport], None]
+
+
 class Reached(NamedTuple):
     step: int
     seconds: float
@@ -94,6 +104,7 @@ class Trainer:
         size = self.settings.train.batch_size
         self.share = slice(size * self.rank // self.ranks, size * (self.rank + 1) // self.ranks)
         """This rank's rows of the global batch."""
+        self.share_size = self.share.stop - self.share.start
         self._parameters = list(self.network.parameters())
         # The parameters become views of one vector, which is summed, clipped and updated at once.
         self.vector = nn.Parameter(nn.utils.parameters_to_vector(self._parameters).detach())
@@ -107,31 +118,44 @@ class Trainer:
         self._puzzles = PuzzleMaker(self.settings.network.puzzle, self.settings.network.regions)
 
     def fit(
-        self,
-        pools: Iterable[Windows],
-        report: Callable[[TrainingReport], None] = lambda _: None,
-        until: int | None = None,
+        self, pools: Iterable[Windows], report: Report = lambda _: None, until: int | None = None
     ) -> Network:
         """Train on, up to step `until`. Each of `plan.rounds` pools has its turn."""
-        until, plan, recent = min(until or self.plan.steps, self.plan.steps), self.plan, []
+        plan, until = self.plan, min(until or self.plan.steps, self.plan.steps)
         self.network.train()
-        for number, windows in enumerate(pools, 1):
-            while self.step < min(until, plan.steps * number // plan.rounds):
-                began = time.perf_counter()
-                random = np.random.default_rng([self.settings.seed, self.step, self.rank + 1])
-                chosen = random.integers(len(windows), size=self.share.stop - self.share.start)
-                recent.append(self.backward(windows.cut(chosen), self.step))
-                self._update(self.step)
-                self.step += 1
-                self.seconds += time.perf_counter() - began
-                if self.step % REPORT_STEPS == 0 or self.step == until:
-                    losses = _mean_losses(recent)
-                    self.loss = losses["total"]
-                    report(TrainingReport(self.step, plan.learning_rate(self.step - 1), losses))
-                    recent.clear()
-            if self.step >= until:
-                break
+        with self._threaded_backward() as backward:
+            for number, windows in enumerate(pools, 1):
+                turn_ends = plan.steps * number // plan.rounds
+                self._steps(windows, min(until, turn_ends), backward, report)
+                if self.step >= until:
+                    break
         return self.network.eval()
+
+    @contextmanager
+    def _threaded_backward(self) -> Iterator[Backward]:
+        """`backward`, with a part of the batch for each of torch's threads."""
+        parts = max(1, min(torch.get_num_threads(), self.share_size // SMALLEST_PART))
+        if self.settings.network.batch_norm or self.device.type != "cpu":  # these need it whole
+            yield self.backward
+            return
+        with separate_threads() as threads:
+            yield partial(self.backward, parts=parts, run=threads.map if parts > 1 else map)
+
+    def _steps(self, windows: Windows, until: int, backward: Backward, report: Report) -> None:
+        recent = []
+        while self.step < until:
+            began = time.perf_counter()
+            random = np.random.default_rng([self.settings.seed, self.step, self.rank + 1])
+            chosen = random.integers(len(windows), size=self.share_size)
+            recent.append(backward(windows.cut(chosen), self.step))
+            self._update(self.step)
+            self.step += 1
+            self.seconds += time.perf_counter() - began
+            if self.step % REPORT_STEPS == 0 or self.step == until:
+                losses = _mean_losses(recent)
+                self.loss = losses["total"]
+                report(TrainingReport(self.step, self.plan.learning_rate(self.step - 1), losses))
+                recent.clear()
 
     def state(self) -> TrainingState:
         kept = self._optimiser.state[self.vector]
@@ -148,30 +172,38 @@ class Trainer:
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": {0: moments}})
         self.step, self.seconds, self.loss, self._puzzles.memory = state.reached
 
-    def backward(self, keypoints: np.ndarray, step: int) -> dict[str, Tensor]:
-        """Leave the global batch's gradient on `vector`, given this rank's share of it."""
+    def backward(
+        self, keypoints: np.ndarray, step: int, parts: int = 1, run: Callable[..., Any] = map
+    ) -> Losses:
+        """Leave the global batch's gradient on `vector`, given this rank's share of it.
+
+        `run` maps a function over `parts` pieces of that share.
+        """
         size = self.settings.train.batch_size
         # Every rank draws for the whole batch, so the worker count changes no window's noise.
         random = np.random.default_rng([self.settings.seed, step, 0])
-        view, draw, noise, shown = (
-            torch.from_numpy(values[self.share])
-            for values in (
-                random.integers(self.settings.train.views, size=size),
-                random.random(size, np.float32),
-                random.standard_normal((size, *FUTURE_SHAPE), np.float32),
-                joints_shown(random, size, self.settings),
-            )
-        )
-        windows = (torch.from_numpy(keypoints) * shown).to(self.device)
-        poses, weight, _ = self.plan.normaliser(windows, view)
+        view = random.integers(self.settings.train.views, size=size)
+        draw = random.random(size, np.float32)
+        noise = random.standard_normal((size, *FUTURE_SHAPE), np.float32)
+        shown = joints_shown(random, size, self.settings)
+        drawn = (torch.from_numpy(values[self.share]) for values in (shown, view, draw, noise))
         puzzle = self._puzzle(step, random)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._mixed_precision):
-            losses = self.network(
-                poses, weight, draw.to(self.device), noise.to(self.device), puzzle
-            )
-        gradients = torch.autograd.grad(losses["total"] * (len(poses) / size), self._parameters)
-        self.vector.grad = self._summed(torch.cat([each.flatten() for each in gradients]))
-        return {name: loss.detach() for name, loss in losses.items()}
+
+        def of_part(*part: Tensor) -> tuple[Tensor, Losses]:
+            windows, shown, view, draw, noise = (values.to(self.device) for values in part)
+            poses, weight, _ = self.plan.normaliser(windows * shown, view)
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=self._mixed_precision):
+                losses = self.network(poses, weight, draw, noise, puzzle)
+            gradients = torch.autograd.grad(losses["total"] * (len(poses) / size), self._parameters)
+            gradient = torch.cat([each.flatten() for each in gradients])
+            share = len(poses) / len(keypoints)
+            return gradient, {name: share * loss.detach() for name, loss in losses.items()}
+
+        batch = (torch.from_numpy(keypoints), *drawn)
+        pieces = (values.chunk(parts) for values in batch)
+        gradients, losses = zip(*run(of_part, *pieces), strict=True)
+        self.vector.grad = self._summed(reduce(add, gradients))
+        return {name: reduce(add, (each[name] for each in losses)) for name in losses[0]}
 
     def _summed(self, gradient: Tensor) -> Tensor:
         """Over the ranks. For so small a network, DDP's hooks cost more than its overlap saves."""
@@ -186,6 +218,8 @@ class Trainer:
     def _puzzle(self, step: int, random: np.random.Generator) -> Puzzle | None:
         graph = self.network.conditioning
         if not isinstance(graph, GraphConditioning) or graph.puzzle_head is None:
+            return None
+        if random.random() >= self.settings.train.puzzle_share:
             return None
         neighbours, answer = self._puzzles.draw(graph.neighbours().cpu().numpy(), step, random)
         return torch.from_numpy(neighbours).to(self.device), answer
@@ -212,7 +246,7 @@ def joints_shown(random: np.random.Generator, size: int, settings: PoseSettings)
     return ~(joints & (frame >= first) & (frame <= last + FRAMES))[..., None]
 
 
-def _mean_losses(steps: list[dict[str, Tensor]]) -> dict[str, float]:
+def _mean_losses(steps: list[Losses]) -> dict[str, float]:
     means = {name: torch.stack([step[name] for step in steps]).mean().item() for name in steps[0]}
     if not math.isfinite(means["total"]):
         raise RaysadError("Training diverged: the loss is not finite. Lower train.learning_rate.")

@@ -67,6 +67,19 @@ def test_the_seed_decides_the_weights():
     assert not np.array_equal(weights(1), weights(2))
 
 
+def test_threads_change_training_by_rounding_only():
+    def trained(threads):
+        training, windows = trainer("default", {"train.batch_size": 301, "train.steps": 1})
+        before = torch.get_num_threads()
+        torch.set_num_threads(threads)
+        training.fit([windows])
+        assert torch.get_num_threads() == threads
+        torch.set_num_threads(before)
+        return training.vector.grad, training.loss
+
+    torch.testing.assert_close(trained(3), trained(1), rtol=1e-4, atol=1e-6)
+
+
 def test_divergence_is_an_error_not_a_model():
     training, windows = trainer("default", {"train.learning_rate": 1e12, "network.puzzle": "none"})
     with pytest.raises(RaysadError, match="diverged"):
