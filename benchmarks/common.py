@@ -19,13 +19,12 @@ FRAME_SIZES = {"HR-Avenue": (640, 360), "HR-ShanghaiTech": (856, 480)}
 PROTOCOLS = Path(__file__).parent / "protocols"
 
 
-def parser(description: str | None) -> argparse.ArgumentParser:
+def parser(description: str | None, data: bool = True) -> argparse.ArgumentParser:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("raysad").setLevel(logging.INFO)
     arguments = argparse.ArgumentParser(description=description)
-    arguments.add_argument(
-        "data", type=Path, help="the folder of public data: see docs/benchmarks.md"
-    )
+    if data:
+        arguments.add_argument("data", type=Path, help="public data: see docs/benchmarks.md")
     return arguments
 
 

@@ -79,7 +79,7 @@ def main() -> None:
         for seed in range(given.seeds):
             model = given.models / f"{name}-{seed}"
             if not model.exists():
-                command("train", training, "--out", model, "--seed", seed, "--workers", 2)
+                command("train", training, "--out", model, "--seed", seed)
             results = raysad.score(model, footage.table)
             found = raysad.evaluate(results, testing, protocol=protocol)
             row(

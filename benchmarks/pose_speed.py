@@ -4,7 +4,6 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -25,18 +24,20 @@ BATCH = RECIPES["default"].train.batch_size
 
 
 def in_process(footage: Footage, recipe: str, threads: int) -> tuple[float, float]:
-    """Windows a second in training, and in scoring one view."""
+    """Windows a second in training, and in scoring one view: those that a stride skips count."""
     torch.set_num_threads(threads)
     settings = RECIPES[recipe].changed(
         {"train.steps": 35, "train.batch_size": BATCH, "score.views": 1}
     )
     prepared = prepare([footage], settings)
-    trainer, windows = Trainer(prepared.plan), lay_out(footage, settings.window).windows
+    trainer, timeline = Trainer(prepared.plan), lay_out(footage, settings.window)
+    windows = timeline.windows
     trainer.fit([Windows.join(prepared.pieces)], until=10)
     training = 25 * BATCH / seconds(partial(trainer.fit, [windows]), 1)
     network = TrainedNetwork(settings, trainer.network.weights(), prepared.plan.normaliser.scaler)
-    some = replace(windows, starts=windows.starts[: 54_000 * threads // network.calls_per_window])
-    return training, len(some) / seconds(partial(network.scorer(), some), 2)
+    first = np.arange(len(windows)) < 81_000 * threads // network.calls_per_window
+    some = timeline.only(first & timeline.strided(settings.score.stride_seconds)).windows
+    return training, first.sum() / seconds(partial(network.scorer(), some), 2)
 
 
 def main() -> None:
@@ -65,7 +66,7 @@ def main() -> None:
             row(f"scorer, {recipe}", threads, round(scoring), scoring / plain["score"])
     record = read_model(given.models / "HR-Avenue-0").training
     rate = record.steps * BATCH / record.seconds
-    row("training on Ray, two workers", 2, round(rate), rate / plain["train"])
+    row("training on Ray", 2, round(rate), rate / plain["train"])
 
     with tempfile.TemporaryDirectory() as scratch:
         out = ("--out", Path(scratch) / "out", "--overwrite")

@@ -20,9 +20,10 @@ from websockets.asyncio.client import connect
 import raysad
 from benchmarks.common import parser, row, seconds
 from raysad import synthetic
+from raysad.footage import Footage
 from raysad.io.inputs import read_poses
 from raysad.io.models import read_model
-from raysad.pose.windows import Windows, lay_out
+from raysad.pose.windows import Windows, timeline_to_score
 
 PORT, FPS, PEOPLE = 8123, 25, 10
 FIGURES = [
@@ -93,20 +94,22 @@ def empty_application() -> Any:
     )
 
 
-def clip_rates(model_folder: Path, data: Path, url: str) -> None:
-    footage = read_poses(
-        read_poses(data / "HR-ShanghaiTech/testing").table.filter(pc.field("clip") == "01_0025")
-    )
+def score_request(clip: Footage) -> str:
     joints = [
         [None if np.isnan(x) else [round(x, 2), round(y, 2), 1] for x, y in pose]
-        for pose in footage.keypoints().tolist()
+        for pose in clip.keypoints().tolist()
     ]
-    keys = footage.table.select(["track", "frame"]).to_pylist()
-    body = json.dumps(
-        {"poses": [key | {"keypoints": each} for key, each in zip(keys, joints, strict=True)]}
-    )
+    keys = clip.table.select(["track", "frame"]).to_pylist()
+    poses = [key | {"keypoints": each} for key, each in zip(keys, joints, strict=True)]
+    return json.dumps({"poses": poses})
+
+
+def clip_rates(model_folder: Path, data: Path, url: str) -> None:
+    campus = read_poses(data / "HR-ShanghaiTech/testing").table
+    footage = read_poses(campus.filter(pc.field("clip") == "01_0025"))
+    body = score_request(footage)
     model = read_model(model_folder)
-    windows, scorer = lay_out(footage, model.settings.window).windows, model.network.scorer()
+    windows, scorer = timeline_to_score(footage, model.settings).windows, model.network.scorer()
     torch.set_num_threads(2)
     many = Windows.join([windows] * 20)
     with (
@@ -114,18 +117,17 @@ def clip_rates(model_folder: Path, data: Path, url: str) -> None:
         ThreadPoolExecutor(6) as pool,
     ):
 
+        def post(_: int) -> None:
+            client.post("/v1/score", content=body).raise_for_status()
+
         def burst() -> None:
-            list(
-                pool.map(
-                    lambda _: client.post("/v1/score", content=body).raise_for_status(), range(60)
-                )
-            )
+            list(pool.map(post, range(60)))
 
         # Turn about, as a shared machine's speed drifts.
         rounds = [(seconds(partial(scorer, many), 1), seconds(burst, 1)) for _ in range(5)]
-    local, served = np.array([20, 60]) * len(windows) / np.median(rounds, axis=0)
+    local, served = np.array([20, 60]) * len(footage.table) / np.median(rounds, axis=0)
     row(
-        f"clips of {len(keys):,} poses: windows a second, in process and served",
+        f"clips of {len(footage.table):,} poses: poses a second, for the scorer alone and served",
         round(local),
         round(served),
         served / local,

@@ -56,7 +56,7 @@ def score(
         staged_folder(out, RESULTS_FOLDER, overwrite) as stage,
     ):
         footage = read_poses(poses, fps, frame_size, format)
-        timeline = timeline_to_score(footage, used.settings.window)
+        timeline = timeline_to_score(footage, used.settings)
 
         def facts() -> dict[str, Any]:
             given = {"frame_size": footage.frame_size, "input": timeline.windows.digest()}

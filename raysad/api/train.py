@@ -23,7 +23,7 @@ from raysad.pose.model import Model, TrainedNetwork, TrainingRecord
 from raysad.pose.preparation import Prepared, prepare
 from raysad.pose.settings import RECIPES, PoseSettings
 from raysad.pose.training import Report, TrainingPlan, TrainingReport, TrainingState
-from raysad.pose.windows import lay_out, timeline_to_score
+from raysad.pose.windows import every_window, lay_out
 from raysad.progress import log, progress
 
 
@@ -158,7 +158,7 @@ def _calibrate(
     network: TrainedNetwork, footage: Footage, placement: Placement
 ) -> calibration.Calibration:
     settings = network.settings
-    timeline = timeline_to_score(footage, settings.window)
+    timeline = every_window(footage, settings.window)
     share = (
         settings.calibration.max_network_calls / network.calls_per_window / len(timeline.windows)
     )

@@ -71,7 +71,7 @@ class Objective:
         auroc = ranking(odd[::stride], errors)["auroc"]
         if self.validation is None or self.labels is None:
             return {"objective": auroc, "planted_auroc": auroc}
-        timeline = timeline_to_score(self.validation, settings.window)
+        timeline = timeline_to_score(self.validation, settings)
         scores, _ = window_scores(timeline, scorer(timeline.windows), network.expectation)
         _, frames = pool(timeline, scores, settings.score)
         return {
@@ -117,7 +117,7 @@ def tune(
         held = read_poses(validation, fps, frame_size, format)
         masks = read_frame_labels(labels, {clip.name: clip.last_frame + 1 for clip in held.clips})
         # These fail now, if they will, and not in the first trial.
-        timeline_to_score(held, base.window)
+        timeline_to_score(held, base)
         frame_auroc(held, np.zeros(sum(clip.length for clip in held.clips)), masks, protocol)
         objective = Objective(base.seed, held, masks, protocol)
     with (

@@ -88,7 +88,9 @@ def last_share(footage: Footage, share: float, seed: int) -> np.ndarray:
 
 
 def calibrate(timeline: Timeline, errors: np.ndarray, settings: PoseSettings) -> Calibration:
-    footage, (people, frames) = timeline.footage, pool(timeline, errors, settings.score)
+    """`timeline` has every window, as a stream would score them."""
+    footage, scored = timeline.footage, timeline.strided(settings.score.stride_seconds)
+    people, frames = pool(timeline.only(scored), errors[scored], settings.score)
     live_poses, live_scores = pool_from_the_past(timeline, errors, settings)
     seen = [values[~np.isnan(values)] for values in people.regions.T]
     return Calibration(

@@ -30,7 +30,7 @@ class Search(Section):
 
 DEFAULT_SPACE: dict[str, Any] = {
     "train.forecast_weight": {"low": 0.001, "high": 1.0, "log": True},
-    "train.puzzle_weight": {"low": 0.1, "high": 10.0, "log": True},
+    "train.puzzle_weight": {"low": 0.01, "high": 10.0, "log": True},
     "network.regions": {"low": 2, "high": 8},
     "network.neighbours": {"low": 2, "high": 10},
 }

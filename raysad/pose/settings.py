@@ -49,7 +49,7 @@ class TrainSettings(Section):
     """bfloat16 products, on a GPU that has them."""
     forecast_weight: float = Field(0.01, ge=0)
     """λ1 of equation 10."""
-    puzzle_weight: float = Field(1.0, ge=0)
+    puzzle_weight: float = Field(0.1, ge=0)
     """λ2 of equation 10."""
     puzzle_share: float = Field(0.25, gt=0, le=1)
     """The share of steps that draw a puzzle. The rest see the graph as scoring does."""
@@ -58,6 +58,8 @@ class TrainSettings(Section):
 
 
 class ScoreSettings(Section):
+    stride_seconds: float = Field(0.12, ge=0, le=1)
+    """Time between the windows that are scored. A live stream scores one every frame."""
     views: int = Field(1, ge=1, le=5)
     noise: float = Field(0.1, ge=0.1, le=1.6)
     """The σ that `denoising` is told the observed future carries."""
@@ -127,9 +129,11 @@ RECIPES = {
             schedule="exponential",
             weight_decay=0.0,
             max_gradient_norm=None,
+            puzzle_weight=1.0,
             puzzle_share=1.0,
         ),
         score=ScoreSettings(
+            stride_seconds=0,
             views=5,
             relative=False,
             over_windows="max",

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from raysad.errors import RaysadError
 from raysad.footage import Footage
-from raysad.pose.settings import WindowSettings
+from raysad.pose.settings import PoseSettings, WindowSettings
 from raysad.skeleton import JOINTS
 
 PAST = FUTURE = 3
@@ -99,6 +99,17 @@ class Timeline:
     def window_clips(self) -> np.ndarray:
         return self.footage.clip_numbers[self.poses[self.first_poses]]
 
+    def strided(self, seconds: float) -> np.ndarray:
+        """Mark windows that lie about so far apart, and that still cover every pose."""
+        stride = np.clip(round(seconds * self.footage.fps), 1, self.windows.span)
+        starts = self.windows.starts
+        opens = np.diff(starts, prepend=starts[:1] - 2) != 1
+        since_opening = starts - np.maximum.accumulate(np.where(opens, starts, 0))
+        return (since_opening % stride == 0) | np.roll(opens, -1)
+
+    def only(self, marked: np.ndarray) -> Self:
+        return replace(self, windows=replace(self.windows, starts=self.windows.starts[marked]))
+
 
 def weighted(
     keypoints: np.ndarray, confidences: np.ndarray, settings: WindowSettings
@@ -147,7 +158,13 @@ def span_of(spacing: float) -> int:
     return math.ceil(round((FRAMES - 1) * spacing, 6)) + 1
 
 
-def timeline_to_score(footage: Footage, settings: WindowSettings) -> Timeline:
+def timeline_to_score(footage: Footage, settings: PoseSettings) -> Timeline:
+    timeline = every_window(footage, settings.window)
+    return timeline.only(timeline.strided(settings.score.stride_seconds))
+
+
+def every_window(footage: Footage, settings: WindowSettings) -> Timeline:
+    """As `lay_out`, but footage with no window is a mistake."""
     timeline = lay_out(footage, settings)
     if not len(timeline.windows):
         raise RaysadError(

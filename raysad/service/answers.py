@@ -29,7 +29,7 @@ def timeline_of(body: bytes, model: "Model") -> Timeline:
     if len({pose["track"] for pose in request.poses}) * request.fps > 25 * MAX_FRAMES:
         raise RaysadError("poses: too many tracks for one request at this fps. Split it.")
     footage = replace(read_poses(request.table(), request.fps, request.frame_size), source="poses")
-    timeline = timeline_to_score(footage, model.settings.window)
+    timeline = timeline_to_score(footage, model.settings)
     if len(timeline.windows) > (most := MAX_NETWORK_CALLS // model.network.calls_per_window):
         raise RaysadError(
             f"poses: {len(timeline.windows):,} windows; this model takes {most:,} a request."

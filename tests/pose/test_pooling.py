@@ -9,7 +9,7 @@ from raysad.pose.calibration import AlarmCurve, Thresholds, last_share
 from raysad.pose.events import REASONS, find_events, name_regions, squash
 from raysad.pose.pooling import pool
 from raysad.pose.settings import RECIPES, EventSettings
-from raysad.pose.windows import lay_out
+from raysad.pose.windows import lay_out, timeline_to_score
 from tests.helpers import pose_table, walker
 
 PAPER = RECIPES["paper"].changed({"score.smoothing_seconds": 0, "score.delay_seconds": 0})
@@ -20,6 +20,17 @@ def pooled(tables, errors, **changes):
     errors = np.array(errors, np.float32)[:, None, None].repeat(7, axis=2)
     assert len(errors) == len(timeline.windows)
     return pool(timeline, errors, PAPER.score.changed(changes))
+
+
+@pytest.mark.parametrize(("fps", "share"), [(8, 1), (25, 0.45), (60, 0.25)])
+def test_a_stride_saves_windows_and_leaves_no_pose_out(fps, share):
+    frames = np.flatnonzero(np.random.default_rng(0).random(600) > 0.1)
+    footage = read_poses(pose_table(walker(600)[frames], frames), fps=fps)
+    every = lay_out(footage, RECIPES["default"].window)
+    some = timeline_to_score(footage, RECIPES["default"])
+    assert share / 2 < len(some.windows) / len(every.windows) <= share
+    covered = some.windows.starts[:, None] + np.arange(some.windows.span)
+    assert np.isin(every.rows, covered).all()
 
 
 def test_a_window_never_hides_a_jump_in_time():
