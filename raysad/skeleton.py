@@ -41,6 +41,9 @@ BONES = (
 )
 """Lines to draw, as places in `JOINTS`. Each belongs to the region of its second joint."""
 
+HEIGHTS = (0.91, 0.93, 0.93, 0.92, 0.92, *np.repeat([0.82, 0.64, 0.51, 0.5, 0.28, 0.05], 2))
+"""Of each joint of someone standing, in body heights."""
+
 COORDINATE_COLUMNS = tuple(f"{joint}_{axis}" for joint in JOINTS for axis in "xy")
 CONFIDENCE_COLUMNS = tuple(f"{joint}_conf" for joint in JOINTS)
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from raysad.pose.conditioning import EncoderConditioning, GraphConditioning, Puzzle, weighted_mean
 from raysad.pose.diffusion import DIFFUSIONS, Predict
+from raysad.pose.normalise import with_gaps_filled
 from raysad.pose.settings import PoseSettings, TrainSettings
 from raysad.pose.unet import UNet
 from raysad.pose.windows import PAST
@@ -31,7 +32,8 @@ class Network(nn.Module):
         """Poses as the network takes them: where it knows of missing joints, with their mask."""
         if not self.settings.window.mask_missing:
             return poses
-        return torch.cat([poses * weight.sign(), weight.sign()], dim=-1)
+        seen = weight.sign()
+        return torch.cat([with_gaps_filled(poses, seen), seen], dim=-1)
 
     def predictor(
         self, unet: Callable[[Tensor, Tensor], Tensor], condition: Tensor, weight: Tensor

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from raysad.pose.settings import WindowSettings
-from raysad.skeleton import JOINTS
+from raysad.skeleton import HEIGHTS, JOINTS
 
 BOX_MARGIN = 0.1
 # One wild detection must not overflow the network or swamp a batch.
@@ -24,6 +24,9 @@ VIEWS = torch.tensor(
         [[_HALF, _HALF], [-_HALF, _HALF]],  # turned 45°
     ]
 )
+_APART = torch.tensor(np.subtract.outer(HEIGHTS, HEIGHTS), dtype=torch.float32).abs()
+KINSHIP = torch.kron((-_APART / 0.05).exp(), torch.eye(3))
+"""How well each joint stands in for each other: best, its twin. For x, y and the mask alike."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,13 @@ def by_window(windows: Tensor) -> tuple[Tensor, Tensor]:
     # Someone lying flat has next to no spread in y.
     size = torch.maximum(spread[:, 1:], spread[:, :1] / 10).clamp_min(1e-9)
     return (centred / size).transpose(1, 2).reshape(*windows.shape[:3], 2), size.flatten()
+
+
+def with_gaps_filled(poses: Tensor, seen: Tensor) -> Tensor:
+    """Put each missing joint by its nearest kin in that frame. Left at 0, it upsets all others."""
+    known = torch.cat([poses * seen, seen], dim=-1)
+    sums = (known.flatten(2) @ KINSHIP.to(known.device)).view_as(known)
+    return poses.where(seen > 0, sums[..., :2] / sums[..., 2:].clamp_min(1e-20))
 
 
 def by_box(poses: Tensor, frame_size: tuple[int, int] | None) -> Tensor:
