@@ -10,8 +10,11 @@ import raysad
 from benchmarks.common import FRAME_SIZES, PROTOCOLS, SETS, parser, placement, row, with_placement
 from raysad.io.settings import read_config
 
+# The jigsaw at the paper's strength, which the default recipe lowers.
+JIGSAW = {"train.puzzle_weight": 1.0, "train.puzzle_share": 1.0}
 NETWORKS = {
     "graph, jigsaw and diffusion, η = 4": {},
+    "the default's weaker jigsaw": {"train.puzzle_weight": 0.1, "train.puzzle_share": 0.25},
     "3: no jigsaw": {"network.puzzle": "none"},
     "3: no forecast": {"network.forecast": False},
     "4: encoder": {"network.conditioning": "encoder"},
@@ -29,12 +32,11 @@ def main() -> None:
     arguments.add_argument("--steps", type=int, default=400)
     arguments.add_argument("--samples", type=int, default=3)
     arguments.add_argument("--seeds", type=int, default=3)
-    arguments.add_argument("--paper-seeds", type=int, default=2, help="for Table 7")
     given = arguments.parse_args()
     name, data = given.benchmark, given.data / given.benchmark
 
-    def study(out: Path, variants: dict[str, Any], seeds: int, settings: dict[str, Any]) -> None:
-        grid = [each | {"seed": seed} for seed in range(seeds) for each in variants.values()]
+    def study(out: Path, variants: dict[str, Any], settings: dict[str, Any]) -> None:
+        grid = [each | {"seed": seed} for seed in range(given.seeds) for each in variants.values()]
         budget = {"train.steps": given.steps, "train.batch_size": 256, "tune.trial_share": 1}
         if not out.exists():
             raysad.tune(
@@ -55,14 +57,14 @@ def main() -> None:
             row(label, f"{found.mean():.1f}", f"{found.min():.1f} to {found.max():.1f}")
 
     row("Table: variant", "Mean AUROC", "Over seeds")
-    study(given.studies / "networks", NETWORKS, given.seeds, {})
+    study(given.studies / "networks", NETWORKS, JIGSAW)
     protocol = read_config(PROTOCOLS / f"{name}.yaml")
     cut = {
         "score.samples": given.samples,
         "score.views": 1,
         "calibration.max_network_calls": 30_000,
     }
-    study(given.studies / "aggregates", AGGREGATES, given.paper_seeds, protocol | cut)
+    study(given.studies / "aggregates", AGGREGATES, protocol | cut)
 
 
 if __name__ == "__main__":
