@@ -3,7 +3,6 @@
 import argparse
 import json
 import logging
-import os
 import shlex
 import statistics
 import subprocess
@@ -17,6 +16,13 @@ from typing import Any
 SETS = {"HR-Avenue": "hr-avenue", "HR-ShanghaiTech": None}
 FRAME_SIZES = {"HR-Avenue": (640, 360), "HR-ShanghaiTech": (856, 480)}
 PROTOCOLS = Path(__file__).parent / "protocols"
+# In a small process of its own, because a child's peak memory starts at its parent's.
+_MEASURE = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print([time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20])
+"""
 
 
 def parser(description: str | None, data: bool = True) -> argparse.ArgumentParser:
@@ -51,14 +57,8 @@ def seconds(work: Callable[[], Any], repeats: int = 3) -> float:
 
 def command(*arguments: object) -> tuple[float, float]:
     """Run raysad as a user does. Gives its seconds, and its largest process's peak gigabytes."""
-    began = time.perf_counter()
-    child = subprocess.Popen(
-        [sys.executable, "-m", "raysad", *map(str, arguments)], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise SystemExit(f"raysad {arguments[0]} failed")
-    return time.perf_counter() - began, usage.ru_maxrss / 2**20
+    program = [sys.executable, "-m", "raysad", *map(str, arguments)]
+    return json.loads(subprocess.check_output([sys.executable, "-c", _MEASURE, *program]))
 
 
 def baseline(program: str | None, threads: int) -> dict[str, float]:

@@ -9,6 +9,10 @@ logging_config:
 applications:
   - name: raysad
     import_path: raysad.distributed.serve:build
+    runtime_env:
+      env_vars:  # calls over gRPC are cheaper, but by default take only 4 MiB
+        RAY_SERVE_USE_GRPC_BY_DEFAULT: "1"
+        RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: "1073741824"
     args:
       min_replicas: 1
       max_replicas: 8

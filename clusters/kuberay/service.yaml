@@ -9,6 +9,10 @@ spec:
     applications:
       - name: raysad
         import_path: raysad.distributed.serve:build
+        runtime_env:
+          env_vars:  # as in ../serve.yaml
+            RAY_SERVE_USE_GRPC_BY_DEFAULT: "1"
+            RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH: "1073741824"
         args: {min_replicas: 2, max_replicas: 24}
         deployments:
           - name: Ingress

@@ -60,9 +60,7 @@ class Ingress:
         model: Model | None,
     ) -> None:
         settle_in()
-        # Over gRPC, not the object store, even on a cluster that started without our environment.
-        self._scorer = scorer.options(_by_reference=False)
-        self._crowd, self.gpu, self._digest = crowd, gpu, digest
+        self._scorer, self._crowd, self.gpu, self._digest = scorer, crowd, gpu, digest
         self._latency = metrics.Histogram(
             "raysad_latency_seconds", boundaries=LATENCY_BUCKETS, tag_keys=("endpoint",)
         )

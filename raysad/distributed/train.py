@@ -9,7 +9,7 @@ import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -131,7 +131,7 @@ def _work(config: dict[str, _Task]) -> TrainingState | RaysadError:
 
     def report(latest: TrainingReport) -> None:
         if rank == 0:
-            task.reports.put_nowait(latest)
+            task.reports.put_nowait(astuple(latest))  # so the queue need not import torch
         if latest.step % between < REPORT_STEPS:
             with tempfile.TemporaryDirectory() as folder:
                 write_state(trainer.state(), Path(folder))
@@ -166,7 +166,7 @@ def _relayed(report: Report) -> Iterator[Queue]:
 
     def relay() -> None:
         for item in iter(queue.get, None):
-            report(item)
+            report(TrainingReport(*item))
 
     thread = threading.Thread(target=relay, daemon=True)
     thread.start()

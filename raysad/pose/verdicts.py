@@ -97,12 +97,12 @@ def _events(
 
 
 def _not_scored(footage: Footage, people: PersonScores) -> dict[str, int]:
-    empty = np.isnan(footage.keypoints()[..., 0]).all(axis=1)
-    left = np.ones(len(empty), bool)
+    left = np.ones(len(footage.table), bool)
     left[people.poses] = False
+    empty = np.isnan(footage.where(left).keypoints()[..., 0]).all(axis=1)
     counts = {
-        "poses with no joints": int((left & empty).sum()),
-        "poses in tracks too short or too incomplete": int((left & ~empty).sum()),
+        "poses with no joints": int(empty.sum()),
+        "poses in tracks too short or too incomplete": int((~empty).sum()),
         "tracks with no scored pose": int(
             footage.track_numbers[-1] + 1 - len(np.unique(people.track))
         ),

@@ -118,8 +118,9 @@ def weighted(
     weight = ~np.isnan(keypoints[..., 0])
     if settings.mask_missing:
         weight = weight * ((confidences - DOUBTFUL) / (SURE - DOUBTFUL)).clip(0, 1)
-    poses = np.concatenate([keypoints, weight[..., None]], axis=-1, dtype=np.float32)
-    poses[weight == 0] = 0
+    poses = np.zeros((*weight.shape, 3), np.float32)
+    for axis, values in enumerate((keypoints[..., 0], keypoints[..., 1], weight)):
+        np.copyto(poses[..., axis], values, where=weight > 0)  # a short last axis would be slow
     return poses
 
 
@@ -136,10 +137,11 @@ def steady(poses: np.ndarray, kernel: np.ndarray) -> None:
         return
     parts = min(len(JOINTS), 1 + len(poses) // 10_000)  # bounds the memory
     for part in np.array_split(poses, parts, axis=1):
-        weight = part[..., 2:]
-        sums = np.concatenate([part[..., :2] * weight, weight], axis=-1)
-        ndimage.correlate1d(sums, kernel, 0, sums, mode="constant")
-        np.divide(sums[..., :2], sums[..., 2:], out=part[..., :2], where=weight > 0)
+        sums = part.T.copy()  # (3, joints, rows), so that every pass is over long rows
+        seen = sums[2] > 0
+        sums[:2] *= sums[2]
+        ndimage.correlate1d(sums, kernel, -1, sums, mode="constant")
+        part.T[:2] = sums[:2] * (seen / sums[2].clip(1e-9))
 
 
 def complete_enough(joints: np.ndarray, starts: np.ndarray, spacing: float) -> np.ndarray:

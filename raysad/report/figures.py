@@ -9,6 +9,7 @@ from raysad.pose.events import REASONS
 from raysad.results import PoseResults
 from raysad.skeleton import BODY_REGIONS, JOINTS
 
+STAGE_POSES = 50_000  # enough to find where a clip's people go
 REGION_JOINTS = {
     region: [JOINTS.index(joint) for joint in joints]
     for region, joints in (BODY_REGIONS | {"whole_body": JOINTS, "too_close": JOINTS}).items()
@@ -35,7 +36,8 @@ class Figures:
         if self._frame_size:
             return np.zeros(2), np.array(self._frame_size, float)
         if clip.name not in self._stages:
-            points = self.keypoints[clip.rows].reshape(-1, 2)
+            poses = self.keypoints[clip.rows]
+            points = poses[:: 1 + len(poses) // STAGE_POSES].reshape(-1, 2)
             self._stages[clip.name] = stage_around(points[~np.isnan(points[:, 0])])
         return self._stages[clip.name]
 

@@ -108,6 +108,15 @@ def test_crowd(client):
     assert tracks == raysad.crowd(scene).tracks.to_pylist()
 
 
+def test_requests_and_replies_of_many_megabytes_pass(client):
+    poses = as_poses(synthetic.scene("long", 360, seed=5).poses)
+    reply = client.post("/v1/score", json={"poses": poses})
+    assert len(reply.content) > 4 * 2**20 and len(reply.json()["people"]) == len(poses)
+    points = synthetic.crowd("wide", 1200).to_pylist()
+    reply = client.post("/v1/crowd", json={"points": points})
+    assert len(reply.request.content) > 4 * 2**20 and len(reply.json()["tracks"]) == 1204
+
+
 def test_the_documented_examples_work(client):
     for path in ("/v1/score", "/v1/crowd"):
         body = client.get("/openapi.json").json()["paths"][path]["post"]["requestBody"]
