@@ -130,6 +130,7 @@ def private_settings() -> Iterator[tuple[str, dict[str, str]]]:
             "HOME": str(_home_with_bootstrap_file(Path(scratch))),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this means 127.0.0.1
             "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program starves the workers
         }
         try:
             tokens.reset_cache()

@@ -31,7 +31,7 @@ def separate_threads() -> Iterator[ThreadPoolExecutor]:
     """torch's threads, as a pool in which each does its own work.
 
     These products are too small to share. Threads that do share them meet after each one,
-    which on a busy machine takes ten times as long.
+    which on a busy machine takes over twice as long.
     """
     threads = torch.get_num_threads()
     torch.set_num_threads(1)

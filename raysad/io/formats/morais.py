@@ -2,8 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
+from collections.abc import Iterator
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,9 @@ COLUMNS = ("frame", *COORDINATE_COLUMNS)
 # Tracker files have at most this many.
 FEWEST_COLUMNS = 11
 BATCH_BYTES = 16 * 2**20
+# A row between two files, which is cheaper than counting each one's rows.
+DIVIDER_FRAME = -1.2345e300
+DIVIDER = f"\n{DIVIDER_FRAME}{',' * len(COORDINATE_COLUMNS)}\n".encode()
 
 
 def fits(file: File) -> bool:
@@ -44,14 +47,15 @@ def read(files: list[File], reading: Reading) -> Iterator[Part]:
 
 def _table(files: list[File]) -> pa.Table:
     # Tens of thousands of small files parse far faster as one.
-    contents = [_rows(file) for file in files]
+    contents = [file.bytes().removeprefix(b"\xef\xbb\xbf") for file in files]
     try:
-        table = _parse(chain.from_iterable(contents))
+        table = _parse(DIVIDER.join(contents))
     except pa.ArrowInvalid:
         for file, content in zip(files, contents, strict=True):
             _check(file, content)
         raise
-    owner = np.repeat(np.arange(len(files)), [*map(len, contents)])
+    divides = table["frame"].to_numpy() == DIVIDER_FRAME
+    table, owner = table.filter(~divides), np.cumsum(divides)[~divides]
     clips = [_clip(file) for file in files]
     cameras = [clip.partition("_")[0] if "_" in clip else DEFAULT_CAMERA for clip in clips]
     for name, values in (("clip", clips), ("camera", cameras), ("track", [f.stem for f in files])):
@@ -59,24 +63,19 @@ def _table(files: list[File]) -> pa.Table:
     return table
 
 
-def _rows(file: File) -> list[bytes]:
-    content = file.bytes().removeprefix(b"\xef\xbb\xbf")
-    # Splitting at one byte is several times faster than `splitlines`.
-    rows = content.splitlines() if b"\r" in content else content.split(b"\n")
-    return [row for row in rows if row.strip()]
-
-
-def _parse(rows: Iterable[bytes]) -> pa.Table:
+def _parse(content: bytes) -> pa.Table:
+    if b" " in content or b"\t" in content:  # the search is slow, and seldom needed
+        content = re.sub(rb"(?<![^\r\n])[ \t]+(?![^\r\n])", b"", content)
     return csv.read_csv(
-        pa.py_buffer(b"\n".join([*rows, b"", b""])),
+        pa.py_buffer(content + b"\n\n"),
         csv.ReadOptions(column_names=COLUMNS),
         csv.ParseOptions(quote_char=False),
         csv.ConvertOptions(column_types={"frame": pa.float64()}, default_column_type=pa.float32()),
     )
 
 
-def _check(file: File, rows: list[bytes]) -> None:
-    widths = [row.count(b",") + 1 for row in rows]
+def _check(file: File, content: bytes) -> None:
+    widths = [row.count(b",") + 1 for row in content.splitlines() if row.strip()]
     for line, width in enumerate(widths, 1):
         if width != len(COLUMNS):
             if width > len(COLUMNS) and width % 2 and len({*widths}) == 1:
@@ -86,7 +85,7 @@ def _check(file: File, rows: list[bytes]) -> None:
                 f"frame and 17 x, y pairs: {len(COLUMNS)} columns."
             )
     with file.reading("poses"):
-        _parse(rows)
+        _parse(content)
 
 
 def _clip(file: File) -> str:
