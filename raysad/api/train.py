@@ -124,7 +124,7 @@ def fit(
     from raysad.distributed.train import train_on_ray
     from raysad.distributed.windows import store_piece
 
-    with connected(placement):
+    with connected(placement, trains=True):
         prepared = prepare(batches, settings, store_piece)
         run.begin(settings.flat() | {"input": prepared.digest})
         with _watched(prepared.plan, run.folder / LOGS) as report:

@@ -129,7 +129,7 @@ def tune(
             sample = thinned([*sample, batch], BATCH_ROWS, base.seed)
         footage = joined(sample)
         bench = Bench(footage, prepare([footage], base), searched, objective, placement, run.folder)
-        with connected(placement, dashboard=True) as cluster:
+        with connected(placement, dashboard=True, trains=True) as cluster:
             facts = {
                 "input": bench.prepared.digest,
                 "tune": searched.model_dump(),

@@ -37,7 +37,10 @@ class Cluster:
 
 @contextmanager
 def connected(
-    placement: Placement, dashboard: bool = False, metrics_port: int | None = None
+    placement: Placement,
+    dashboard: bool = False,
+    metrics_port: int | None = None,
+    trains: bool = False,
 ) -> Iterator[Cluster]:
     """Ray, with room for the workers asked for. A connection that is already open is left open."""
     with ExitStack() as stack:
@@ -48,7 +51,7 @@ def connected(
                 opened = _join(placement.cluster)
             else:
                 _check_room(placement, int(get_num_cpus()), _local_gpus(placement), "This machine")
-                opened = stack.enter_context(embedded(dashboard, metrics_port))
+                opened = stack.enter_context(embedded(dashboard, metrics_port, trains))
         # An autoscaling cluster has room for as much as it may grow to.
         now, most = ray.cluster_resources(), state.get_max_resources_from_cluster_config() or {}
         cpus, gpus = (
@@ -83,9 +86,13 @@ def require_shared(file: File, advice: str) -> None:
 
 
 @contextmanager
-def embedded(dashboard: bool = False, metrics_port: int | None = None) -> Iterator[str | None]:
+def embedded(
+    dashboard: bool = False, metrics_port: int | None = None, trains: bool = False
+) -> Iterator[str | None]:
     """A private Ray that listens on loopback only, needs its token, and contacts nothing."""
     with private_settings() as (scratch, environment):
+        if trains:  # at Ray's own 15, any other busy program starves the workers
+            environment["RAY_worker_niceness"] = "0"
         try:
             with patch.dict(os.environ, environment):
                 started = ray.init(
@@ -130,7 +137,6 @@ def private_settings() -> Iterator[tuple[str, dict[str, str]]]:
             "HOME": str(_home_with_bootstrap_file(Path(scratch))),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this means 127.0.0.1
             "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program starves the workers
         }
         try:
             tokens.reset_cache()
