@@ -14,7 +14,9 @@ from raysad.io.formats.reading import Reading
 
 ABSENCE_SECONDS = 0.5
 # How far, in body sizes, joints may lie from where they were expected: at once, and a second.
-REACH, REACH_PER_SECOND = 0.35, 1.0
+REACH, REACH_PER_SECOND = 0.2, 1.0
+# Body sizes a second. At a low frame rate, a runner's first step is longer than `REACH`.
+SPRINT = 3.5
 # Between two that fit, the one seen more lately wins.
 COST_PER_SECOND = 0.3
 VELOCITY_MEMORY = 0.7
@@ -66,9 +68,8 @@ def with_identities(footage: Footage, reading: Reading) -> Footage:
 
 def link(keypoints: np.ndarray, frames: np.ndarray, known: np.ndarray, fps: float) -> np.ndarray:
     """A track number for each pose. One that is `known` (not -1) keeps its own."""
-    from scipy.optimize import (
-        linear_sum_assignment,
-    )  # slow to import, and most input has identities
+    # Slow to import, and most input has identities.
+    from scipy.optimize import linear_sum_assignment
 
     points = keypoints[..., 0] + 1j * keypoints[..., 1]
     extent = np.nanmax(keypoints, axis=1) - np.nanmin(keypoints, axis=1)
@@ -77,6 +78,7 @@ def link(keypoints: np.ndarray, frames: np.ndarray, known: np.ndarray, fps: floa
     # For each row, what is known of its person by then.
     remembered, velocity = points.copy(), np.zeros(len(points), points.dtype)
     latest: dict[int, int] = {}
+    reach = max(REACH, SPRINT / fps)
     # By position within a frame, so that the order of the input changes nothing.
     order = np.lexsort(
         [np.nanmean(keypoints[..., 1], axis=1), np.nanmean(keypoints[..., 0], axis=1), frames]
@@ -93,9 +95,9 @@ def link(keypoints: np.ndarray, frames: np.ndarray, known: np.ndarray, fps: floa
             shared = ~np.isnan(moved)
             size = np.maximum(sizes[new, None], sizes[old]).clip(1e-9)
             distance = np.where(shared, abs(moved), 0).sum(2) / shared.sum(2).clip(1) / size
-            allowed = shared.any(2) & (distance <= REACH + REACH_PER_SECOND * gap / fps)
+            allowed = shared.any(2) & (distance <= reach + REACH_PER_SECOND * gap / fps)
             cost = np.where(allowed, distance + COST_PER_SECOND * gap / fps, _NEVER)
-            these, those = linear_sum_assignment(np.minimum(cost, 2 * REACH + ABSENCE_SECONDS))
+            these, those = linear_sum_assignment(np.minimum(cost, 2 * reach + ABSENCE_SECONDS))
             these, those = these[allowed[these, those]], those[allowed[these, those]]
             a, b, steps = new[these], old[those], gap[those]
             drift = np.nanmean(moved[these, those], axis=1) / steps

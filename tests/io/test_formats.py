@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import raysad
+from raysad import synthetic
 from raysad.errors import RaysadError
 from raysad.io.inputs import read_poses, read_tracks
 from raysad.io.labels import read_frame_labels
@@ -163,6 +164,12 @@ def test_people_are_linked_as_they_cross_and_through_a_short_absence(identity):
     assert sorted(np.bincount(footage.track_numbers)) == [90, 100]
     assert np.count_nonzero(np.diff(np.sign(steps))) <= 1
     assert "Linked 190 poses" in footage.notes[0]
+
+
+@pytest.mark.parametrize("step", [1, 2, 3])
+def test_a_runner_stays_one_person_at_a_low_frame_rate(step):
+    runner = synthetic.figure("runner", 70, np.random.default_rng(0))[0][::step]
+    assert not read_poses(pose_table(runner, track=""), fps=25 / step).track_numbers.any()
 
 
 def test_linking_never_joins_strangers_and_keeps_known_identities():
