@@ -3,7 +3,9 @@
 import logging
 import os
 import secrets
+import signal
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -46,12 +48,16 @@ def connected(
     with ExitStack() as stack:
         opened = None
         if not ray.is_initialized():
+            on_terminate = signal.getsignal(signal.SIGTERM)
             if placement.cluster:
                 stack.callback(ray.shutdown)
                 opened = _join(placement.cluster)
             else:
                 _check_room(placement, int(get_num_cpus()), _local_gpus(placement), "This machine")
                 opened = stack.enter_context(embedded(dashboard, metrics_port, trains))
+            # Ray's own handler aborts with a stack dump, and leaves its processes behind.
+            if callable(on_terminate) and threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, on_terminate)
         # An autoscaling cluster has room for as much as it may grow to.
         now, most = ray.cluster_resources(), state.get_max_resources_from_cluster_config() or {}
         cpus, gpus = (

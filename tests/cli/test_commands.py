@@ -1,14 +1,16 @@
 import csv
 import json
+import signal
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
+import psutil
 import pytest
 from pyarrow import parquet
 
-from tests.helpers import run
+from tests.helpers import free_port, run, wait_for
 
 ROOT = Path(__file__).parents[2]
 
@@ -84,3 +86,14 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     packed = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
     source = [p for p in (ROOT / "raysad").rglob("*.*") if "__pycache__" not in p.parts]
     assert {p.relative_to(ROOT).as_posix() for p in source} <= {*packed}
+
+
+def test_serve_ends_cleanly_when_terminated(model_folder):
+    command = [sys.executable, "-m", "raysad", "serve", model_folder, "--port", str(free_port())]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        assert any("Serving at" in line for line in server.stderr)
+        started = psutil.Process(server.pid).children(recursive=True)
+        server.terminate()
+        assert "SIGTERM received" not in server.stderr.read()
+    assert server.returncode == 128 + signal.SIGTERM
+    wait_for(lambda: not any(process.is_running() for process in started))

@@ -194,7 +194,7 @@ def test_the_tune_job_begins_with_the_defaults_and_leaves_a_model(cluster, norma
         )
     )
     study = json.loads((tmp_path / "study/study.json").read_text())
-    assert [0.01, 1.0, 4, 5] in [list(trial["changes"].values()) for trial in study["trials"]]
+    assert [0.01, 0.1, 4, 5] in [list(trial["changes"].values()) for trial in study["trials"]]
     assert len((tmp_path / "study/trials.csv").read_text().splitlines()) == 1 + 3
     best = read_model(tmp_path / "study/best")
     assert best.training.steps == 40 and study["best"].items() <= best.settings.flat().items()
