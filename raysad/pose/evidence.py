@@ -36,9 +36,8 @@ class Evidence:
         if self.expectation is None:
             scores[..., -1] = errors[..., 0]
             return scores
-        factor = (errors[..., -1] / self.expectation.closest_to(self.camera)).clip(
-            1
-        ) ** CLOSENESS_POWER
+        closeness = errors[..., -1] / self.expectation.closest_to(self.camera)
+        factor = closeness.clip(1) ** CLOSENESS_POWER
         self.windows += len(errors)
         self.close += int((factor[:, 0] > 1).sum())
         if self.frame_size is None:

@@ -52,7 +52,9 @@ class WindowScorer:
         self.unet: Callable[[Tensor, Tensor], Tensor] = unet
         # In float32 a condition's last bit depends on the batch, and bfloat16 would magnify that.
         self._condition_type = torch.float64 if coarse else torch.float32
-        self._conditioning = deepcopy(network.conditioning).to(self._condition_type)
+        self._conditioning = (
+            deepcopy(network.conditioning).double() if coarse else network.conditioning
+        )
         if isinstance(network.diffusion, Ddpm):
             noise = network.diffusion.draw_noise(self.settings.samples, network.settings.seed)
             self._noise = noise.to(device)
